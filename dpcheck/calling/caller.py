@@ -67,7 +67,7 @@ class Caller:
         The two calls of a trial start from one state of the streams, and `coin` orders them.
         """
         watchdog, streams = Watchdog(self._timeout), Streams(int(coin.integers(2**63)))
-        keys = coin.bit_generator.random_raw((1 if self.pairs_by_batch else count, 3))
+        keys = coin.bit_generator.random_raw((count if self.is_plain else 1, 3))
         run = self._trial_by_trial if self.is_plain else self._side_by_side
         with control.installed() as drawing_from:
 
@@ -106,7 +106,7 @@ class Caller:
     ) -> tuple[list[Outputs], bool]:
         """Rows that were not restarted one by one are paired only if both inputs took as many draws."""
         outputs: list[Outputs] = [[], []]
-        restarts, ends = None if self.pairs_by_batch else Restarts(streams.words, keys), set()
+        restarts, ends = None if self.pairs_by_batch else Restarts(streams.words, keys[0]), set()
         for side in coin.permutation(2):
             streams.restart(*keys[0].tolist())
             drawn = self._together(pair[side], count, streams.generator, watchdog, restarts)

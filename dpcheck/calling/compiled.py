@@ -30,16 +30,16 @@ _Arguments = tuple[object, ...]
 
 
 class Restarts(NamedTuple):
-    """Before each call, the next row of `keys` is written into `words`, the state of the generator."""
+    """Before each call, `words`, the state of the generator, is made anew from the `key` and the row."""
 
     words: np.ndarray
-    keys: np.ndarray
-
-    def of(self, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        return self.words, self.keys[rows]
+    key: np.ndarray
 
 
-NO_RESTARTS = Restarts(np.zeros(0, np.uint64), np.zeros((0, 3), np.uint64))
+NO_RESTARTS = Restarts(np.zeros(0, np.uint64), np.zeros(0, np.uint64))
+
+# Of SplitMix64 (Steele, Lea and Flood 2014), whose nth number needs none of those before it.
+_GAMMA, _FIRST_MIXER, _SECOND_MIXER = np.uint64([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB])
 
 
 def is_compiled(function: object) -> bool:
@@ -173,10 +173,8 @@ class CompiledMechanism:
         outputs = np.empty((count, *np.shape(first)), np.asarray(first).dtype)
         outputs[0] = first
         spare = data.copy(order="K") if isinstance(data, np.ndarray) else data
-        if not all(
-            _fill_array(self._function, self._before, data, spare, after, outputs[rows], *restarts.of(rows))
-            for rows in slices
-        ):
+        fill = functools.partial(_fill_array, self._function, self._before, data, spare, after, *restarts)
+        if not all(fill(outputs, rows.start, rows.stop) for rows in slices):
             raise TypeError("the outputs differ in shape")
         return outputs
 
@@ -189,15 +187,8 @@ class CompiledMechanism:
         slices: Iterator[slice],
         restarts: Restarts,
     ) -> list[Output]:
-        outputs = [first]
-        for rows in slices:
-            outputs += map(
-                _as_array,
-                _collect(
-                    self._function, self._before, data, after, rows.stop - rows.start, *restarts.of(rows)
-                ),
-            )
-        return outputs
+        collect = functools.partial(_collect, self._function, self._before, data, after, *restarts)
+        return [first, *(_as_array(output) for rows in slices for output in collect(rows.start, rows.stop))]
 
 
 @kernel
@@ -219,10 +210,19 @@ def numba_position() -> tuple[float, float]:
 
 
 @helper
-def _restart(words: np.ndarray, keys: np.ndarray, row: int) -> None:
-    """As `Streams.restart` does, unless there are no keys."""
-    if len(keys):
-        words[0], words[1], words[2] = keys[row, 0], keys[row, 1], keys[row, 2]
+def _split_mix(start: np.uint64, steps: int) -> np.uint64:
+    bits = start + _GAMMA * np.uint64(steps)
+    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST_MIXER
+    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND_MIXER
+    return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def _restart(words: np.ndarray, key: np.ndarray, row: int) -> None:
+    """As `Streams.restart` does, unless there is no key. Reading the words from an array would cost more."""
+    if len(key):
+        for word in range(3):
+            words[word] = _split_mix(key[word], row)
         words[3] = words[4] = 0
 
 
@@ -233,13 +233,15 @@ def _fill_array(
     data: Dataset,
     spare: Dataset,
     after: _Arguments,
-    outputs: np.ndarray,
     words: np.ndarray,
-    keys: np.ndarray,
+    key: np.ndarray,
+    outputs: np.ndarray,
+    start: int,
+    stop: int,
 ) -> bool:
-    words, keys = borrowed(words), borrowed(keys)  # Counting references to them would cost half a draw.
-    for row in range(len(outputs)):
-        _restart(words, keys, row)
+    words, key = borrowed(words), borrowed(key)  # Counting references to them would cost half a draw.
+    for row in range(start, stop):
+        _restart(words, key, row)
         if not _store(outputs, row, function(*(before + (_fresh(data, spare),) + after))):  # noqa: RUF005
             return False
     return True
@@ -251,13 +253,14 @@ def _collect(
     before: _Arguments,
     data: Dataset,
     after: _Arguments,
-    count: int,
     words: np.ndarray,
-    keys: np.ndarray,
+    key: np.ndarray,
+    start: int,
+    stop: int,
 ) -> list[Output]:
     outputs = []
-    for row in range(count):
-        _restart(words, keys, row)
+    for row in range(start, stop):
+        _restart(words, key, row)
         # An output may be a view of its input, so these calls cannot share a spare.
         outputs.append(function(*(before + (_fresh(data, None),) + after)))  # noqa: RUF005
     return outputs

@@ -7,7 +7,7 @@ with probability at most `alpha`.
 """
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +15,11 @@ from dpcheck.core.bisection import bracket
 from dpcheck.core.claims import DP, Claim
 from dpcheck.evidence.counts import SHARE_FOR_DELTA, Bounds, bounds_between, lower_limit, most_successes
 
-Numbers: TypeAlias = float | np.ndarray
-"""For one event, or for many at once."""
-
 _SHARE_FOR_HITS = 0.25  # Of alpha. Any share is valid; the limit on the ratio matters more, so it gets most.
 _BOLDEST = 0.97  # Of the stake that one trial could lose whole.
 # Any stakes are valid, if the shares add up to 1. Most goes on the one that suits the expected counts.
 _STAKES = np.array([1 / 16, 1 / 4, 1 / 2, 1, 2, 4, 16])
-_SHARES = np.array([0.02, 0.04, 0.08, 0.72, 0.08, 0.04, 0.02])
+_LOG_SHARES = np.log([0.02, 0.04, 0.08, 0.72, 0.08, 0.04, 0.02])
 
 
 class PairedCounts(NamedTuple):
@@ -67,14 +64,15 @@ def _least_log_ratio(counts: PairedCounts, expected: PairedCounts, alpha: float)
     Markov's inequality reaches 1 / alpha with probability at most alpha. The wealth falls as eps rises, so
     the limit is above the truth only if the true eps is refuted.
     """
-    tallies = np.array([counts.only, counts.both, counts.rival_only, counts.reversed])
+    tallies = np.array([counts.only, counts.both, counts.rival_only, counts.reversed], float)
     boldest = _BOLDEST / counts.events
     stakes = np.minimum(min(_best_stake(expected, counts.trials, alpha), boldest) * _STAKES, boldest)
 
+    won, lost = np.outer(stakes, [1, 1, 0, 0]), np.outer(stakes, [0, 1, 1, 2 * (counts.events > 1)])
+
     def is_allowed(epsilon: float) -> bool:
-        gains = math.exp(-epsilon) * np.array([1, 1, 0, 0]) - np.array([0, 1, 1, 2 * (counts.events > 1)])
-        log_wealth = np.log1p(np.outer(stakes, gains)) @ tallies
-        return bool(np.logaddexp.reduce(log_wealth + np.log(_SHARES)) < -math.log(alpha))
+        log_wealth = np.log1p(math.exp(-epsilon) * won - lost) @ tallies
+        return bool(np.logaddexp.reduce(log_wealth + _LOG_SHARES) < -math.log(alpha))
 
     if is_allowed(0.0):
         return 0.0
@@ -89,13 +87,13 @@ def _best_stake(expected: PairedCounts, trials: int, alpha: float) -> float:
         scale * n for n in (only + expected.both, against + expected.both, only + against)
     )
     z = math.sqrt(-2 * math.log(alpha))
-    return z * math.sqrt(max(float(rough_ratio(hits, rival_hits, split, z)), 1.0) / split)
+    return z * math.sqrt(max(rough_ratio(hits, rival_hits, split, z), 1.0) / split)
 
 
-def rough_ratio(hits: Numbers, rival_hits: Numbers, split: Numbers, z: Numbers) -> Numbers:
+def rough_ratio(hits: float, rival_hits: float, split: float, z: float) -> float:
     """P / Q less `z` standard errors, where `split` trials had one hit alone. It only guides choices.
 
     At the true ratio r, hits - r rival_hits has a variance of r split. This solves for r.
     """
-    spread = z * split**0.5
-    return (2 * hits / (spread + (spread**2 + 4 * hits * rival_hits) ** 0.5 + 1e-150)) ** 2
+    spread = z * math.sqrt(split)
+    return (2 * hits / (spread + math.sqrt(spread**2 + 4 * hits * rival_hits) + 1e-150)) ** 2

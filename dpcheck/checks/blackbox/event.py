@@ -1,5 +1,8 @@
 """An event, which is conditions that an output must all meet, and the attack that rests on it."""
 
+import functools
+import itertools
+import operator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -47,8 +50,11 @@ class Condition:
         if self.comparison in ("present", "absent"):
             what = "is absent" if self.feature.operation == "label" else "is NaN or absent"
             return f"{self.feature} {what}" if self.comparison == "absent" else f"not ({self.feature} {what})"
-        value = repr(self.value) if self.feature.operation == "exactly" else number_text(self.value)
-        return f"{self.feature} {self.comparison} {self.label or value}"
+        return f"{self.feature} {self.comparison} {self.label or self.value_text}"
+
+    @property
+    def value_text(self) -> str:
+        return repr(self.value) if self.feature.operation == "exactly" else number_text(self.value)
 
 
 @dataclass(frozen=True)
@@ -64,21 +70,33 @@ class Event:
         return any(condition.feature.is_learnt for condition in self.conditions)
 
     @property
+    def weighs_columns(self) -> bool:
+        """A learnt score of one column only cuts it into steps, and has no weights to learn."""
+        return self.is_learnt and len(self.columns) > 1
+
+    @property
     def reads_low_bits(self) -> bool:
         return any(condition.feature.reads_low_bits for condition in self.conditions)
 
     def holds(self, table: Table) -> np.ndarray:
-        holds = np.ones(table.rows, bool)
-        for condition in self.conditions:
-            holds &= condition.holds(condition.feature.values(table))
-        return holds
+        met = [condition.holds(condition.feature.values(table)) for condition in self.conditions]
+        return functools.reduce(operator.and_, met) if met else np.ones(table.rows, bool)
 
     def counts(self, own: Table, rival: Table, *, paired: bool = False) -> Counts:
         """Its hits among the outputs of the input that it favours, and among those of the other."""
         return count_hits(own, self.holds(own), rival, self.holds(rival), paired=paired)
 
     def __str__(self) -> str:
-        return " and ".join(map(str, self.conditions)) or "any output"
+        runs = itertools.groupby(self.conditions, operator.attrgetter("feature"))
+        return " and ".join(_range_text(list(run)) for _, run in runs) or "any output"
+
+
+def _range_text(conditions: list[Condition]) -> str:
+    """Conditions on one feature, of which a lower and an upper limit read as a range."""
+    upper, *others = sorted(conditions, key=operator.attrgetter("comparison"))
+    if len(others) == 1 and upper.comparison[0] == "<" and others[0].comparison[0] == ">":
+        return f"{others[0].value_text} {others[0].comparison.replace('>', '<')} {upper}"
+    return " and ".join(map(str, conditions))
 
 
 def count_hits(own: Table, hits: np.ndarray, rival: Table, rival_hits: np.ndarray, *, paired: bool) -> Counts:

@@ -16,6 +16,7 @@ TREE_SPLITS = 31  # A complete tree of depth 5. Saved events depend on it.
 _WORTH_KEEPING = 4  # The values of a feature of so many columns are kept, as an event reads them often.
 _CELLS_AT_ONCE = 2**17  # A megabyte, which stays in the cache.
 _COLUMN_KINDS = ("number", "label", "flag")
+_LOW_BITS = ("lowest_bit", "trailing_zeros", "exactly")
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,16 @@ class Feature:
     def is_column(self) -> bool:
         return self.operation in _COLUMN_KINDS
 
-    @property
+    @functools.cached_property
     def column(self) -> Column:
         return Column(self.operation, self.name)  # type: ignore[arg-type]
 
     @functools.cached_property
     def columns(self) -> tuple[Column, ...]:
         """The columns that it reads."""
-        return tuple(dict.fromkeys(part.column for part in self._parts() if part.is_column))
+        if self.is_column:
+            return (self.column,)
+        return tuple(dict.fromkeys(column for operand in self.operands for column in operand.columns))
 
     @property
     def is_learnt(self) -> bool:
@@ -50,12 +53,7 @@ class Feature:
 
     @property
     def reads_low_bits(self) -> bool:
-        return any(part.operation in ("lowest_bit", "trailing_zeros", "exactly") for part in self._parts())
-
-    def _parts(self) -> Iterator["Feature"]:
-        yield self
-        for operand in self.operands:
-            yield from operand._parts()
+        return self.operation in _LOW_BITS or any(operand.reads_low_bits for operand in self.operands)
 
     @functools.cached_property
     def _constants(self) -> np.ndarray:

@@ -66,6 +66,8 @@ class SuccessiveHalving:
             1 if sampler.mechanism.is_plain else sampler.workers.count, threaded=True, user_code=()
         )
         self._share = _SHARE_FOR_MANY
+        self._may_end_early = test.claim is not None or self._budget.has_clock
+        self._first_size = _FIRST_SIZE * (1 if sampler.mechanism.is_plain else 16)  # Batches are cheap.
         self._size = 0  # Outputs in each half of each input.
         self._seconds_per_fit = 0.0
         self._tried: dict[int, Pair] = {}
@@ -75,7 +77,7 @@ class SuccessiveHalving:
         wanted = min(max(self._affordable(self._share / 6) // (16 * _FIRST_SIZE), LEAST_PAIRS), _MOST_PAIRS)
         pairs = self._relation.candidates(stream(self._sampler.seed, Phase.PAIRS), wanted)
         self._share = _SHARE_FOR_MANY if len(pairs) > 2 else _SHARE_FOR_ONE_PAIR
-        candidates = self._first_stage(pairs)
+        candidates = self._first_stage(pairs) if self._may_end_early else self._first_round(pairs)
         needed = len(pairs) if self._relation.exhaustive else min(self._relation.needed_pairs, len(pairs))
         untried = max(needed - len(candidates), 0)
 
@@ -153,10 +155,8 @@ class SuccessiveHalving:
             is_discrete = candidate.paired and self._pool.halves(candidate.pair)[1][0].repeats is not None
             return self._is_precise(candidate, 0.25 if is_discrete else 0.025)
         # Short of a refutation in sight, only a rarer event could give one, and that takes a longer search.
-        counts = candidate.finding.counts
-        return float(
-            self._objective(candidate.paired).z_score(*counts)
-        ) > _WELL_KNOWN and self._refutes_further_out(candidate)
+        z = self._objective(candidate.paired).z_score(candidate.finding.counts)
+        return z > _WELL_KNOWN and self._refutes_further_out(candidate)
 
     def _refutes_further_out(self, candidate: _Candidate) -> bool:
         claim = self._test.claim
@@ -170,7 +170,7 @@ class SuccessiveHalving:
         if claim is not None and not is_pure(claim):  # Its faults lie further out than any precise event.
             return False
         error = self._objective(candidate.paired).standard_error(finding.counts)
-        return not finding.event.is_learnt and error < within * finding.utility
+        return not finding.event.weighs_columns and error < within * finding.utility
 
     def _ranked(self, candidates: list[_Candidate]) -> list[_Candidate]:
         return sorted(candidates, key=lambda each: (not self._refutes(each), -each.finding.promise))
@@ -211,19 +211,30 @@ class SuccessiveHalving:
     def _first_stage(self, pairs: list[Pair]) -> list[_Candidate]:
         """A few outputs for every pair, or for as many as the budget reaches."""
         candidates: list[_Candidate] = []
-        usual = _FIRST_SIZE * (1 if self._sampler.mechanism.is_plain else 16)  # Batched outputs are cheap.
         for pair in self._quick_first(pairs):
             pace = max(*map(self._sampler.pace, pair), 1e-9)
             calls = self._budget.affordable(self._share, pace)
             if not candidates:
                 # Half the calls, spread over all pairs; or over fewer, if each would get too few outputs.
-                self._size = min(max(calls // (8 * len(pairs)), min(calls // 4, _FIRST_SIZE // 2), 1), usual)
+                even = max(calls // (8 * len(pairs)), min(calls // 4, _FIRST_SIZE // 2), 1)
+                self._size = min(even, self._first_size)
             elif calls < 4 * self._size:
                 break
             candidates += self._stage([pair], self._size)
             if len(pairs) > 1 and (winner := self._follow_up(candidates[-1])):
                 return [winner]
         return self._ranked(candidates)
+
+    def _first_round(self, pairs: list[Pair]) -> list[_Candidate]:
+        """With nothing to stop for, the first samples are not fitted. They only show how many can be held."""
+        if self._affordable(self._share) < 8 * len(pairs) * self._first_size:
+            return self._first_stage(pairs)
+        self._size = self._first_size
+        self._pool.fill(pairs, self._size)
+        rounds = math.ceil(math.log2(len(pairs)))
+        share = self._share / (rounds + 1) if rounds else _LEAST_SHARE
+        self._size = self._next_size(len(pairs), share) or self._size
+        return self._stage(pairs, self._size)
 
     def _follow_up(self, candidate: _Candidate) -> _Candidate | None:
         """A promising pair gets more samples at once, so that a plain leak is found quickly."""
@@ -263,12 +274,10 @@ class SuccessiveHalving:
         drawing, fitting = halves * self._sampler.seconds_per_call, pairs * self._seconds_per_fit / self._size
         by_time = (self._budget.seconds_until(share) + drawing * self._size) / (drawing + fitting)
         limit = min(by_calls, by_time, self._size * self._pool.room)
-        if (
-            limit < (1.25 if self._size < 5 * _ENOUGH_TO_FIT else 2) * self._size + 1
-        ):  # Too small a gain to pay for another fit.
+        # Too small a gain would not pay for another fit.
+        if limit < (1.25 if self._size < 5 * _ENOUGH_TO_FIT else 2) * self._size + 1:
             return None
-        may_end_early = self._test.claim is not None or self._budget.has_clock
-        growth = _GROWTH if may_end_early else _GROWTH**5  # With nothing to stop for, stages only cost fits.
+        growth = _GROWTH if self._may_end_early else _GROWTH**5  # Else stages only cost fits.
         return growth * self._size if limit > 2 * growth * self._size else int(limit)
 
     def _halve(self, candidates: list[_Candidate], *, mutate: bool) -> list[_Candidate]:

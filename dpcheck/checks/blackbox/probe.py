@@ -1,6 +1,5 @@
 """The first few calls: does the mechanism work at all, on which kind of dataset, and how fast?"""
 
-import functools
 import hashlib
 import itertools
 import math
@@ -121,9 +120,9 @@ def _measure_pace(sampler: Sampler, data: Dataset) -> tuple[float, float]:
     return pace, max(min(seconds, longer) - (rows - 1) * pace, 0.0)
 
 
-def _fingerprint(pause: float, chunk: Chunk) -> list[bytes]:
+def _fingerprint(chunk: Chunk) -> list[bytes]:
     keys = [hashlib.sha256(pickle.dumps(output)).digest() for output in chunk.run()[0]]
-    time.sleep(pause)  # Leaves the next task to another worker.
+    time.sleep(0.05)  # Leaves the next task to another worker.
     return keys
 
 
@@ -135,8 +134,8 @@ def _leave_identical_streams(sampler: Sampler, data: Dataset) -> None:
     if size < 2:
         return
     chunks = [sampler.chunk(Phase.PROBE, [data], [size]) for _ in range(tasks)]
-    pause = 0.05 if sampler.workers.remote else 0.0
-    streams = list(sampler.workers.map(functools.partial(_fingerprint, pause), chunks))
+    # The calls are made here too, so that a mechanism's state is the same on any workers.
+    streams = list(sampler.workers.map(_fingerprint if sampler.workers.remote else Chunk.run, chunks))
     sampler.budget.charge(tasks * size, Phase.PROBE)
     for first, second in itertools.combinations(streams if sampler.workers.remote else (), 2):
         shares = np.array(list(Counter(first).values())) / size

@@ -1,16 +1,18 @@
 """Cuts each feature's range into bins, and lists the conditions that the bins can express."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dpcheck.checks.blackbox.event import Comparison, Condition
 from dpcheck.checks.blackbox.features import Feature, bin_of
+from dpcheck.checks.blackbox.search.counting import count_options, tally, tally_trials
 from dpcheck.checks.blackbox.table import Table
-from dpcheck.core.kernels import kernel
+from dpcheck.core.kernels import helper, kernel
 
 Sides = tuple[Table, Table]
 Map = Callable[[Callable[[Any], Any], Any], Iterable[Any]]
@@ -52,35 +54,69 @@ class _Ranked:
     """One side's values, sorted, without the absent ones."""
 
     def __init__(self, values: np.ndarray, repeats: np.ndarray | None) -> None:
-        order = None if repeats is None else np.argsort(values)
+        order = None if repeats is None else values.argsort()
         ordered = np.sort(values) if order is None else values[order]
-        self.values = ordered[: np.searchsorted(ordered, np.nan)]
-        self._before = None if repeats is None else np.append(0, np.cumsum(repeats[order]))
-        self.size = len(self.values) if self._before is None else int(self._before[len(self.values)])
-
-    def at(self, ranks: np.ndarray) -> np.ndarray:
-        if not self.size:
-            return self.values
-        ranks = ranks.astype(np.int64).clip(0, self.size - 1)
-        return self.values[
-            ranks if self._before is None else np.searchsorted(self._before, ranks, "right") - 1
-        ]
+        self.values = ordered[: ordered.searchsorted(np.nan)]
+        self._until = None if repeats is None else repeats[order].cumsum()[: len(self.values)]
+        self.size = len(self.values) if self._until is None else int(self._until[-1:].sum())
 
     def count(self, values: np.ndarray) -> np.ndarray:
-        first, last = np.searchsorted(self.values, values), np.searchsorted(self.values, values, "right")
-        return last - first if self._before is None else self._before[last] - self._before[first]
+        first, last = self.values.searchsorted(values), self.values.searchsorted(values, "right")
+        if self._until is None:
+            return last - first
+        before = np.append(0, self._until)
+        return before[last] - before[first]
 
     def repeated(self) -> np.ndarray:
         """The values that occur three times or more."""
-        runs = self.values[2:][self.values[2:] == self.values[:-2]] if self._before is None else self.values
-        return runs[np.append(True, runs[1:] != runs[:-1])] if len(runs) else runs
+        runs = self.values[2:][self.values[2:] == self.values[:-2]] if self._until is None else self.values
+        return _distinct(runs)
 
     def marks(self, quantiles: int, offset: float, tail_ratio: float) -> np.ndarray:
-        """Even quantiles, then ever rarer ones into both tails."""
-        body = (np.arange(quantiles) + offset) * (self.size / quantiles)
-        steps = np.log(max(self.size / quantiles / 2, 1)) / np.log(tail_ratio)
-        tail = self.size / quantiles / tail_ratio ** np.arange(0.5 + offset, steps)
-        return self.at(np.concatenate([[0], body, tail, self.size - tail]))
+        if not self.size:
+            return self.values
+        ranks = _ranks(self.size, quantiles, offset, tail_ratio)
+        return self.values[ranks if self._until is None else self._until.searchsorted(ranks, "right")]
+
+
+def _distinct(ordered: np.ndarray) -> np.ndarray:
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
+@lru_cache(maxsize=256)  # Most features of a fit have one size.
+def _ranks(size: int, quantiles: int, offset: float, tail_ratio: float) -> np.ndarray:
+    """Even quantiles, then ever rarer ones into both tails."""
+    body = (np.arange(quantiles) + offset) * (size / quantiles)
+    steps = math.log(max(size / quantiles / 2, 1), tail_ratio)
+    tail = size / quantiles / tail_ratio ** np.arange(0.5 + offset, steps)
+    return np.minimum(np.concatenate([[0], body, tail, size - tail]).astype(np.int64), size - 1)
+
+
+@helper
+def _slack(value: float, noise: float) -> float:
+    return max(noise, _DOUBLE_NOISE * abs(value) if abs(value) < np.inf else 0.0) if noise else 0.0
+
+
+@kernel
+def _cut(marks: np.ndarray, strict: np.ndarray, noise: float, cuts: np.ndarray) -> None:
+    for index, mark in enumerate(marks):
+        slack = _slack(mark, noise)
+        cuts[index] = np.nextafter(mark + slack, np.inf) if strict[index] else mark - slack
+
+
+@kernel
+def _list_options(first: np.ndarray, after: np.ndarray, marks: int, options: np.ndarray) -> None:
+    """In the order that `Axis.condition` reads: an atom, above, below, absent, present, not an atom."""
+    atoms = len(first)
+    absent = atoms + 2 * marks
+    for atom in range(atoms):
+        for place in (atom, absent + 2 + atom):
+            options[0, place], options[1, place] = first[atom], after[atom]
+        options[2, absent + 2 + atom] = 1
+    for mark in range(marks):
+        options[0, atoms + mark], options[1, atoms + mark] = mark + 2, marks + 2
+        options[0, atoms + marks + mark], options[1, atoms + marks + mark] = 1, mark + 2
+    options[1, absent] = options[1, absent + 1] = options[2, absent + 1] = 1
 
 
 @dataclass
@@ -90,22 +126,12 @@ class Axis:
     feature: Feature
     marks: np.ndarray
     strict: np.ndarray
+    cuts: np.ndarray
     atoms: np.ndarray
+    options: np.ndarray
+    """The conditions that the bins can express, plainest first, as `counting` reads them."""
     noise: float
     labels: dict[float, str]
-
-    def slack(self, values: np.ndarray) -> np.ndarray:
-        if not self.noise:
-            return np.zeros(len(values))
-        return np.maximum(self.noise, _DOUBLE_NOISE * np.where(np.isfinite(values), np.abs(values), 0.0))
-
-    def cut(self, values: np.ndarray, strict: np.ndarray | bool) -> np.ndarray:
-        slack = self.slack(values)
-        return np.where(strict, np.nextafter(values + slack, np.inf), values - slack)
-
-    @cached_property
-    def cuts(self) -> np.ndarray:
-        return self.cut(self.marks, self.strict)
 
     @property
     def bins(self) -> int:
@@ -118,30 +144,17 @@ class Axis:
     def codes(self, values: np.ndarray) -> np.ndarray:
         return bin_of(values, self.cuts)
 
-    @cached_property
-    def options(self) -> np.ndarray:
-        """One column per condition, plainest first: its first bin, the bin after its last, and if negated."""
-        first = np.searchsorted(self.cuts, self.cut(self.atoms, False), "right") + 1
-        after = np.searchsorted(self.cuts, self.cut(self.atoms, True), "right") + 1
-        opened = np.arange(2, self.bins if self.is_ordered else 2)
-        ones, ends = np.ones_like(opened), np.full_like(opened, self.bins)
-        firsts = np.concatenate([first, opened, ones, [0, 0], first])
-        afters = np.concatenate([after, ends, opened, [1, 1], after])
-        return np.array([firsts, afters, np.arange(len(firsts)) >= len(firsts) - len(first) - 1], np.int64)
-
     def count(
         self, values: Sequence[np.ndarray], sides: Sides, options: np.ndarray, *, paired: bool
     ) -> np.ndarray:
         """In three rows: each side's outputs that meet each option, and the trials in which both do."""
         codes = [self.codes(its_values) for its_values in values]
-        histograms = [np.bincount(codes[i], sides[i].repeats, self.bins) for i in (0, 1)]
-        taken = count_options(np.array(histograms)[:, None], options)
-        if not paired:
-            return np.vstack([taken, np.zeros(options.shape[1])])
-        trials = tally_trials(
-            [its[None] for its in codes], sides[0].weights, np.arange(sides[0].rows), self.bins
-        )
-        return np.vstack([taken, count_both(trials, options)])
+        histograms = np.array([np.bincount(codes[i], sides[i].repeats, self.bins) for i in (0, 1)], float)
+        trials = None
+        if paired:
+            rows = np.arange(sides[0].rows)
+            trials = tally_trials([its[None] for its in codes], sides[0].weights, rows, self.bins)
+        return count_options(histograms[:, None], trials, options)
 
     def condition(self, option: int) -> Condition:
         atoms, marks = len(self.atoms), len(self.marks) if self.is_ordered else 0
@@ -163,50 +176,12 @@ class Axis:
 
     def _compare(self, comparison: Comparison, value: float) -> Condition:
         label = self.labels.get(value) if self.feature.operation == "label" else None
-        return Condition(
-            self.feature, comparison, float(value), float(self.slack(np.array([value]))[0]), label
-        )
-
-
-def weight_before(histograms: np.ndarray) -> np.ndarray:
-    """Along the last axis, the weight in all bins before each, and then the whole weight."""
-    before = np.zeros((*histograms.shape[:-1], histograms.shape[-1] + 1))
-    np.cumsum(histograms, axis=-1, out=before[..., 1:])
-    return before
-
-
-def count_options(histograms: np.ndarray, options: np.ndarray, owners: np.ndarray | int = 0) -> np.ndarray:
-    """How much of `histograms[side, feature]` every option takes. `owners` are the options' features."""
-    before = weight_before(histograms)
-    inside = before[:, owners, options[1]] - before[:, owners, options[0]]
-    return np.where(options[2], before[:, :1, -1] - inside, inside)
-
-
-def tally_trials(codes: Sequence[np.ndarray], weights: np.ndarray, rows: np.ndarray, bins: int) -> np.ndarray:
-    """Four histograms of paired rows for each feature, from `codes[side][feature, row]`.
-
-    They are of the bin where both sides have the same; and otherwise of the lower bin, of the higher where
-    both are present, and of the higher where one is absent.
-    """
-    histograms = np.zeros((4, len(codes[0]), bins))
-    _tally_trials(codes[0], codes[1], weights, rows, histograms)
-    return histograms
-
-
-def count_both(histograms: np.ndarray, options: np.ndarray, owners: np.ndarray | int = 0) -> np.ndarray:
-    """From `tally_trials`, the rows whose two sides both meet each option. It is exact for thresholds."""
-    before = weight_before(histograms)
-    until = before[:, owners, options[1]]
-    equal, lower, higher, alone = until - before[:, owners, options[0]]
-    is_upper_tail = (until[2:] == before[2:, owners, -1].reshape(2, -1)).all(axis=0)
-    both = equal + np.where(is_upper_tail, lower, higher * (options[0] == 1))
-    neither = before[:2, 0, -1].sum() - (2 * equal + lower + higher + alone) + both
-    return np.where(options[2], neither, both)
+        return Condition(self.feature, comparison, float(value), _slack(float(value), self.noise), label)
 
 
 def _notable_atoms(sides: list[_Ranked], most: int) -> np.ndarray:
     """The repeated values that are commonest, or most lopsided."""
-    atoms = np.union1d(sides[0].repeated(), sides[1].repeated())
+    atoms = _distinct(np.sort(np.concatenate([side.repeated() for side in sides])))
     if len(atoms) <= most:
         return atoms
     first, second = (side.count(atoms) / max(side.size, 1) for side in sides)
@@ -236,17 +211,20 @@ def make_axis(
     ordered = feature.operation not in ("label", "flag")
     # An atom takes two bins, and an ordered feature needs room for its quantiles too.
     atoms = _notable_atoms(ranked, 42 if ordered else 120)
-    opening, closing = [atoms], [atoms]
+    finite = atoms[atoms < np.inf]
+    opening, closing = [atoms], [finite]
     # The offsets interleave the two sides' quantiles.
     for side, offset in zip(ranked, (0.25, 0.75), strict=True) if ordered else ():
         opening.append(side.marks(64, offset, 1.25) if fine else side.marks(16, offset, 2.0))
-        closing.append(side.values[-1:])
-    at, above = np.unique(np.concatenate(opening)), np.unique(np.concatenate(closing))
-    above = above[above < np.inf]
-    marks = np.concatenate([at, above])
-    strict = np.arange(len(marks)) >= len(at)
-    order = np.argsort(Axis(feature, marks, strict, atoms, noise, labels).cuts, kind="stable")
-    return Axis(feature, marks[order], strict[order], atoms[atoms < np.inf], noise, labels)
+        closing.append(side.values[-1:][side.values[-1:] < np.inf])
+    marks, opened = np.concatenate(opening + closing), sum(map(len, opening))
+    strict, every = np.arange(len(marks)) >= opened, np.empty(len(marks))
+    _cut(marks, strict, float(noise), every)
+    cuts, kept, places = np.unique(every, return_index=True, return_inverse=True)
+    thresholds = len(cuts) if ordered else 0
+    options = np.zeros((3, 2 * (len(finite) + thresholds + 1)), np.int64)
+    _list_options(places[: len(finite)] + 2, places[opened:] + 2, thresholds, options)
+    return Axis(feature, marks[kept], strict[kept], cuts, finite, options, noise, labels)
 
 
 class Proposal(NamedTuple):
@@ -292,11 +270,17 @@ class Binned:
 
     def tally(self, rows: Sequence[np.ndarray]) -> np.ndarray:
         """The histograms of some rows of each side."""
-        histograms = np.zeros((2, len(self.axes), BINS))
-        for index, side in enumerate(self.sides):
-            _tally(self.codes[index], side.weights, rows[index], histograms[index])
-        return histograms
+        return tally(self.codes, [side.weights for side in self.sides], rows, BINS)
 
+    def count(self, histograms: np.ndarray, trials: np.ndarray | None) -> np.ndarray:
+        return count_options(histograms, trials, *self.options)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Of all rows: each side's hits of each option, and the trials in which both are hits."""
+        return self.count(self.histograms, self.trials)
+
+    @cached_property
     def by_contrast(self) -> np.ndarray:
         """The features, starting with the one whose histograms differ most (by chi-square)."""
         first, second = self.histograms
@@ -304,26 +288,3 @@ class Binned:
         contrast = (first - ratio * second) ** 2 / np.maximum(ratio * (first + second), 1e-9)
         chance = self.split / np.maximum(first + second, 1e-9)
         return np.argsort((chance - contrast).sum(axis=1), kind="stable")
-
-
-@kernel
-def _tally(codes: np.ndarray, weights: np.ndarray, rows: np.ndarray, totals: np.ndarray) -> None:
-    """Add the weight of each listed row to its bin, for every feature."""
-    for feature in range(len(codes)):
-        its_codes, its_totals = codes[feature], totals[feature]
-        for row in rows:
-            its_totals[its_codes[np.uint64(row)]] += weights[np.uint64(row)]
-
-
-@kernel
-def _tally_trials(
-    first: np.ndarray, second: np.ndarray, weights: np.ndarray, rows: np.ndarray, totals: np.ndarray
-) -> None:
-    for feature in range(len(first)):
-        own, other = first[feature], second[feature]
-        for row in rows:
-            low, high = own[np.uint64(row)], other[np.uint64(row)]
-            low, high, weight = min(low, high), max(low, high), weights[np.uint64(row)]
-            is_split = np.uint64(low != high)  # Without a branch, which chance would decide.
-            totals[is_split, feature, np.uint64(low)] += weight
-            totals[np.uint64(2 + (low == 0)), feature, np.uint64(high)] += weight * is_split

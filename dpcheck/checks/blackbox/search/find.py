@@ -10,8 +10,8 @@ import numpy as np
 from dpcheck.checks.blackbox.encoding import Encoder
 from dpcheck.checks.blackbox.event import Condition, Event
 from dpcheck.checks.blackbox.features import Feature
-from dpcheck.checks.blackbox.search import bins
-from dpcheck.checks.blackbox.search.bins import BINS, Binned, Map, Proposal, Sides
+from dpcheck.checks.blackbox.search.bins import BINS, Binned, Map, Proposal, Sides, make_axis
+from dpcheck.checks.blackbox.search.counting import weight_before
 from dpcheck.checks.blackbox.search.derived import propose
 from dpcheck.checks.blackbox.search.objective import SELECTION_MARGIN, Finding, Objective, assess
 from dpcheck.checks.blackbox.search.scores import additive_scores, frequency_scores, linear_scores, tree_score
@@ -54,7 +54,7 @@ def find_event(
     if not proposals:
         return assess(Event(), 0, validation, objective)
     binned = Binned(proposals, train, each, paired=objective.paired)
-    ordered = [proposals[i] for i in binned.by_contrast() if binned.axes[i].is_ordered]
+    ordered = [proposals[i] for i in binned.by_contrast if binned.axes[i].is_ordered]
     families = [additive_scores(binned), frequency_scores(binned), linear_scores(survey)]
     searches = [_find_rules(binned, validation, objective)]
     # These features were not fitted to the training half, so it can help to place their thresholds.
@@ -102,8 +102,7 @@ def _values(findings: list[Finding], objective: Objective, margin: float) -> np.
 
 
 def _best_tail(thresholds: list[Finding], objective: Objective) -> Finding | None:
-    """A learnt score of one column only cuts it into steps, and has no tail of its own."""
-    tails = [each for each in thresholds if len(each.event.columns) > 1 or not each.event.is_learnt]
+    tails = [each for each in thresholds if each.event.weighs_columns or not each.event.is_learnt]
     return _simplest(tails, objective) if tails else None
 
 
@@ -138,7 +137,7 @@ def _prefer_rare_refutation(safe: Finding, rules: list[Finding], objective: Obje
     refuting = [
         rule
         for rule in rules
-        if objective.z_score(*rule.counts) > 2.5 and objective.value(*rule.counts, margin=0.0) > claimed
+        if objective.z_score(rule.counts) > 2.5 and objective.value(*rule.counts, margin=0.0) > claimed
     ]
     if not refuting:
         return safe
@@ -177,7 +176,7 @@ def _thresholds(
     """The best threshold on each score, for each side. `more` samples help to choose, and are not counted."""
     for feature, noise in scores:
         values = [feature.values(side) for side in sides]
-        axis = bins.make_axis(feature, values, sides, noise, fine=True, most_rows=_ROWS_FOR_THRESHOLDS)
+        axis = make_axis(feature, values, sides, noise, fine=True, most_rows=_ROWS_FOR_THRESHOLDS)
         first = len(axis.atoms)
         options = axis.options[:, first : first + 2 * len(axis.marks)]
         taken, sizes = (
@@ -221,29 +220,25 @@ def _find_rules(binned: Binned, validation: Sides, objective: Objective) -> Iter
             yield assess(event, favoured, validation, objective)
 
 
-def _utilities(
-    counts: np.ndarray, both: np.ndarray | None, binned: Binned, objective: Objective, favoured: int
-) -> np.ndarray:
+def _utilities(counts: np.ndarray, binned: Binned, objective: Objective, favoured: int) -> np.ndarray:
+    """Without a third row of `counts`, no trial has two hits."""
     hits, rival_hits = counts[favoured], counts[1 - favoured]
     size, rival_size = binned.sides[favoured].size, binned.sides[1 - favoured].size
     utilities = np.full(len(hits), -np.inf)
     ahead = hits * rival_size > rival_hits * size
     utilities[ahead] = objective.utility(
-        hits[ahead], size, rival_hits[ahead], rival_size, 0 if both is None else both[ahead]
+        hits[ahead], size, rival_hits[ahead], rival_size, counts[2][ahead] if len(counts) > 2 else 0
     )
     return utilities
 
 
 def _grow_rule(binned: Binned, objective: Objective, favoured: int) -> Iterator[Event]:
-    options, owners = binned.options
-    rows = [np.arange(side.rows) for side in binned.sides]
+    _, owners = binned.options
+    meets = [np.ones(side.rows, bool) for side in binned.sides]
     conditions: list[Condition] = []
-    histograms, trials, reached = binned.histograms, binned.trials, -np.inf
+    counts, reached = binned.counts, -np.inf
     while True:
-        both = None if trials is None else bins.count_both(trials, options, owners)
-        utilities = _utilities(
-            bins.count_options(histograms, options, owners), both, binned, objective, favoured
-        )
+        utilities = _utilities(counts, binned, objective, favoured)
         best = utilities.max()
         if not best > (reached + _ALMOST * abs(reached) if conditions else reached):
             return
@@ -255,17 +250,15 @@ def _grow_rule(binned: Binned, objective: Objective, favoured: int) -> Iterator[
             return
         first, after, negated = binned.axes[owner].options[:, option]
         kept = ((np.arange(BINS) >= first) & (np.arange(BINS) < after)) != negated
-        rows = [its[kept[codes[owner, its]]] for its, codes in zip(rows, binned.codes, strict=True)]
-        histograms, reached = binned.tally(rows), best
-        if binned.paired:
-            trials = binned.tally_trials(rows[0][np.isin(rows[0], rows[1], kind="table")])
+        meets = [its & kept.take(codes[owner]) for its, codes in zip(meets, binned.codes, strict=True)]
+        trials = binned.tally_trials(np.flatnonzero(meets[0] & meets[1])) if binned.paired else None
+        counts, reached = binned.count(binned.tally([np.flatnonzero(its) for its in meets]), trials), best
 
 
 def _giveaways(binned: Binned, favoured: int) -> Iterator[Event]:
     """The most lopsided of the rare conditions, which a common one would hide, and of the missing values."""
     options, owners = binned.options
-    counts = bins.count_options(binned.histograms, options, owners)
-    hits, rival_hits = counts[favoured], counts[1 - favoured]
+    hits, rival_hits = binned.counts[favoured], binned.counts[1 - favoured]
     is_missing = (options[1] == 1) & (hits > 2 * rival_hits)
     is_missing &= np.array([axis.feature.operation == "number" for axis in binned.axes])[owners]
     # The first of equals is the plainest.
@@ -277,13 +270,11 @@ def _giveaways(binned: Binned, favoured: int) -> Iterator[Event]:
 
 def _window(binned: Binned, objective: Objective, favoured: int) -> Iterator[Event]:
     """An interval of the most telling feature, which neither of its ends may hint at."""
-    owner = binned.by_contrast()[0]
+    owner = binned.by_contrast[0]
     axis = binned.axes[owner]
     if not axis.is_ordered or len(axis.marks) < 2:
         return
     opened, closed = np.triu_indices(len(axis.marks), 1)
-    before = bins.weight_before(binned.histograms[:, owner])
-    best = np.argmax(
-        _utilities(before[:, closed + 2] - before[:, opened + 2], None, binned, objective, favoured)
-    )
+    before = weight_before(binned.histograms[:, owner])
+    best = np.argmax(_utilities(before[:, closed + 2] - before[:, opened + 2], binned, objective, favoured))
     yield Event((axis.beyond(opened[best], above=True), axis.beyond(closed[best], above=False)))

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from dpcheck.checks.blackbox.features import TREE_SPLITS, Feature
-from dpcheck.checks.blackbox.search.bins import BINS, Axis, Binned, Proposal, Sides, weight_before
+from dpcheck.checks.blackbox.search.bins import BINS, Axis, Binned, Proposal, Sides
+from dpcheck.checks.blackbox.search.counting import weight_before
 from dpcheck.checks.blackbox.search.survey import FAR, NEAR, Profile, Survey
 from dpcheck.checks.blackbox.table import count_distinct, row_keys
 from dpcheck.core.kernels import kernel
@@ -32,7 +33,7 @@ _MOST_TREE_COLUMNS, _MOST_TREE_FEATURES = 1024, 16
 def additive_scores(binned: Binned) -> Iterator[Proposal]:
     """One score on the columns, and one that starts from their differences."""
     operations = [axis.feature.operation for axis in binned.axes]
-    ranked = binned.by_contrast()
+    ranked = binned.by_contrast
     columns = [i for i in ranked if binned.axes[i].feature.is_column]
     differences = [i for i in ranked if operations[i] == "difference"]
     views = [columns + [i for i in ranked if operations[i] in ("product", "remainder", "lowest_bit")]]
@@ -123,7 +124,7 @@ def _best_segments(
 
 
 def frequency_scores(binned: Binned) -> Iterator[Proposal]:
-    columns = [i for i in binned.by_contrast() if binned.axes[i].feature.is_column]
+    columns = [i for i in binned.by_contrast if binned.axes[i].feature.is_column]
     operands = tuple(
         _pattern_of(binned.axes[i], binned.histograms[:, i].sum(axis=0), len(columns)) for i in columns
     )

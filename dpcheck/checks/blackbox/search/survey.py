@@ -204,7 +204,7 @@ def _compare(
         errors[kind] = deviations[kind] * (1 / size + 1 / other_size) ** 0.5
         interest = max(interest, abs(shifts[kind] / errors[kind]))
     for share in (0, 4):
-        interest = max(interest, float(abs(z_score(own[share], size, other[share], other_size))))
+        interest = max(interest, abs(z_score(own[share], size, other[share], other_size)))
     for values, ends in ((first, other), (second, own)):
         outside = 0
         for value in values:

@@ -26,7 +26,7 @@ def further_out(finding: Finding | None, validation: Sides, objective: Objective
     if finding is None or not (isinstance(claim, DP) and claim.delta):
         return None
     counts, (condition,) = finding.counts, finding.event.conditions
-    if objective.z_score(*counts) < _CLEAR or not counts.rival_hits:
+    if objective.z_score(counts) < _CLEAR or not counts.rival_hits:
         return None
     if not _FEWEST_HITS < counts.hits < counts.trials == validation[finding.favoured].size:
         return None

@@ -12,7 +12,7 @@ import pytest
 
 import dpcheck
 from dpcheck import UsageError
-from dpcheck.checks.blackbox.search.bins import count_both, tally_trials
+from dpcheck.checks.blackbox.search.counting import count_options, tally, tally_trials
 from dpcheck.core.accounting import gaussian_sigma
 from tests.dpcheck.checks.assertions.simulation import at_most
 
@@ -212,5 +212,7 @@ def test_the_search_counts_the_trials_in_which_both_outputs_meet_a_condition():
     ranges = [(0, 1), *((k, k + 1) for k in range(1, 6)), *((1, k) for k in range(2, 7)), (2, 6), (4, 6)]
     options = np.array([(*ends, negated) for ends in ranges for negated in (0, 1)]).T
     met = ((codes[..., None] >= options[0]) & (codes[..., None] < options[1])) != options[2]
-    histograms = tally_trials(codes, np.ones(500), np.arange(500), 6)
-    assert count_both(histograms, options).tolist() == met.all(axis=0)[0].sum(axis=0).tolist()
+    weights, rows = np.ones((2, 500)), np.tile(np.arange(500), (2, 1))
+    trials = tally_trials(codes, weights[0], rows[0], 6)
+    counts = count_options(tally(codes, weights, rows, 6), trials, options)
+    assert counts.tolist() == np.vstack([met[:, 0].sum(axis=1), met.all(axis=0)[0].sum(axis=0)]).tolist()
