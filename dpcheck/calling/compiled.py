@@ -39,7 +39,8 @@ class Restarts(NamedTuple):
 NO_RESTARTS = Restarts(np.zeros(0, np.uint64), np.zeros(0, np.uint64))
 
 # Of SplitMix64 (Steele, Lea and Flood 2014), whose nth number needs none of those before it.
-_GAMMA, _FIRST_MIXER, _SECOND_MIXER = np.uint64([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB])
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_MIXER, _SECOND_MIXER = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 def is_compiled(function: object) -> bool:

@@ -134,10 +134,11 @@ def _leave_identical_streams(sampler: Sampler, data: Dataset) -> None:
     if size < 2:
         return
     chunks = [sampler.chunk(Phase.PROBE, [data], [size]) for _ in range(tasks)]
-    # The calls are made here too, so that a mechanism's state is the same on any workers.
-    streams = list(sampler.workers.map(_fingerprint if sampler.workers.remote else Chunk.run, chunks))
     sampler.budget.charge(tasks * size, Phase.PROBE)
-    for first, second in itertools.combinations(streams if sampler.workers.remote else (), 2):
+    if not sampler.workers.remote:  # The calls are still made, so that any state is the same on any workers.
+        list(sampler.workers.map(Chunk.run, chunks))
+        return
+    for first, second in itertools.combinations(sampler.workers.map(_fingerprint, chunks), 2):
         shares = np.array(list(Counter(first).values())) / size
         # Equal streams count only if chance would give them under once in 1e9, by their entropy.
         if first == second and size * shares @ np.log(shares) < np.log(1e-9):
