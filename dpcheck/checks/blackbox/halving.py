@@ -127,10 +127,13 @@ class SuccessiveHalving:
 
     def _further_out(self, candidate: _Candidate) -> list[Finding]:
         """The best far tail, if it should beat the candidate's event; then the other, if worth pooling."""
-        validation, objective = self._pool.halves(candidate.pair)[1], self._objective(candidate.paired)
+        validation = self._pool.halves(candidate.pair)[1]
+        # A far tail ends the search, so its trials get all that is left.
+        objective = replace(self._objective(candidate.paired), trials=max(self._affordable(1.0) / 2, 1.0))
         found = filter(None, (further_out(tail, validation, objective) for tail in candidate.finding.tails))
         far = sorted(found, key=lambda tail: -tail.utility)
-        if not far or far[0].utility <= objective.value(*candidate.finding.counts, margin=1.0):
+        # The candidate's own event is the luckiest of many.
+        if not far or far[0].utility <= objective.value(*candidate.finding.counts, margin=2.0):
             return []
         return [tail for tail in far if tail.utility > _WORTH_POOLING * far[0].utility]
 
@@ -155,13 +158,13 @@ class SuccessiveHalving:
             is_discrete = candidate.paired and self._pool.halves(candidate.pair)[1][0].repeats is not None
             return self._is_precise(candidate, 0.25 if is_discrete else 0.025)
         # Short of a refutation in sight, only a rarer event could give one, and that takes a longer search.
-        z = self._objective(candidate.paired).z_score(candidate.finding.counts)
-        return z > _WELL_KNOWN and self._refutes_further_out(candidate)
+        return self._refutes_further_out(candidate, least_z=_WELL_KNOWN)
 
-    def _refutes_further_out(self, candidate: _Candidate) -> bool:
-        claim = self._test.claim
+    def _refutes_further_out(self, candidate: _Candidate, least_z: float = 0.0) -> bool:
+        claim, objective = self._test.claim, self._objective(candidate.paired)
         return claim is not None and any(
-            tail.utility > claimed_value(claim) for tail in self._further_out(candidate)
+            tail.utility > claimed_value(claim) and objective.z_score(tail.counts) > least_z
+            for tail in self._further_out(candidate)
         )
 
     def _is_precise(self, candidate: _Candidate, within: float = 0.025) -> bool:

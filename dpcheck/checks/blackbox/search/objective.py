@@ -175,6 +175,8 @@ class Finding:
     """The best single threshold in favour of each side."""
     promise: float = -math.inf
     """What some event on this pair may well be worth, once there are more samples to tell."""
+    is_modelled: bool = False
+    """Whether its threshold was placed by the shape of a tail, where the counts are too few to move it."""
 
 
 def assess(event: Event, favoured: int, sides: Sides, objective: Objective) -> Finding:

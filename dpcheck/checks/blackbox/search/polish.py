@@ -28,6 +28,8 @@ def make_attack(pair: Pair, finding: Finding, validation: Sides, objective: Obje
 
 @np.errstate(all="ignore")
 def _polished(finding: Finding, validation: Sides, objective: Objective) -> Event:
+    if finding.is_modelled:
+        return finding.event
     sides = (validation[finding.favoured], validation[1 - finding.favoured])
     conditions = list(finding.event.conditions)
     for index, condition in enumerate(conditions):
