@@ -122,7 +122,7 @@ class SuccessiveHalving:
         assert paired.expected is not None
         # The counts of a far tail are too few to choose by, and two of them always gain by being pooled.
         prefers_coin = len(far) < 2 and not self._refutes(best) and objective.prefers_coin(paired.expected)
-        is_aligned = not self._sampler.mechanism.pairs_by_batch or _rows_agree(best.finding.counts)
+        is_aligned = not self._sampler.mechanism.pairs_by_batch or _rows_agree(finding.counts)
         return paired if is_aligned and not prefers_coin else attack, searched
 
     def _further_out(self, candidate: _Candidate) -> list[Finding]:
