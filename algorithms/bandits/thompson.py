@@ -1,6 +1,7 @@
-"""Thompson sampling (Thompson 1933; Agrawal and Goyal 2012) and Lazy-DP-TS (Hu and Hegde 2022).
+"""Thompson sampling (Thompson 1933; Agrawal and Goyal 2012, 2013) and Lazy-DP-TS (Hu and Hegde 2022).
 
-Each user gets the arm whose draw from a Beta posterior is highest, so neither learner can jump.
+Each user gets the arm whose draw from a Beta posterior is highest, so neither learner can jump. A reward
+between 0 and 1 becomes a coin flip, as in Agrawal and Goyal 2012; the regret below is their bound of 2013.
 
 Lazy-DP-TS takes an arm's mean from its latest full batch alone, and the batches double. It releases a batch's
 sum once, with Laplace noise, and raises the mean by 3 ln(t) / (epsilon n) to cover that noise.
