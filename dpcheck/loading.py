@@ -12,6 +12,7 @@ _CLASSES = {
     "bound": ("checks.rates.result", "BoundResult"),
     "compare": ("online.result", "CompareResult"),
     "distribution": ("checks.assertions.result", "DistributionResult"),
+    "exact": ("verification.exact", "ExactResult"),
     "mean": ("checks.assertions.result", "MeanResult"),
     "one-run": ("checks.onerun.result", "OneRunResult"),
     "privacy": ("checks.privacy.result", "PrivacyResult"),

@@ -2,7 +2,7 @@
 
 from dpcheck.core.claims import DP
 from dpcheck.verification.axes import OneOf, Scale, Size
-from dpcheck.verification.checks import Audit, Bound, Mean, Mutant, Rate, Trace
+from dpcheck.verification.checks import Audit, Bound, Exact, Mean, Mutant, Rate, Trace
 from dpcheck.verification.entry import Entry
 from dpcheck.verification.runner import verify
 from dpcheck.verification.space import Derived, Setting, Space
@@ -13,6 +13,7 @@ __all__ = [
     "Bound",
     "Derived",
     "Entry",
+    "Exact",
     "Mean",
     "Mutant",
     "OneOf",

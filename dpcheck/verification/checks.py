@@ -16,6 +16,7 @@ from dpcheck.core.errors import UsageError, brief, non_negative, whole
 from dpcheck.core.result import Result
 from dpcheck.core.types import Mechanism, Observe
 from dpcheck.neighbours.relation import Pairs
+from dpcheck.verification.exact import check_exact
 from dpcheck.verification.space import Cover, Setting, Space
 
 Kind = Literal["audit", "trace", "rate", "utility"]
@@ -445,3 +446,41 @@ class Mean(Check):
         sample, expected = partial(terms.bound(self.sample), algorithm), terms.value(self.expected)
         check = partial(check_mean, sample, expected, may_stop_early=False)
         return partial(check, samples=int(self.samples), false_alarm=terms.false_alarm, seed=terms.seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exact(Check):
+    """A formula that the algorithm meets but for rounding. It keeps no baseline, as rounding varies by CPU.
+
+    Parameters
+    ----------
+    claim : str
+        What is claimed, in one line.
+    mutants : sequence of Mutant
+        At least one, each of which this check must catch.
+    errors : callable
+        `errors(algorithm, rng)` returns how far the algorithm is from the formula, or yields many such
+        errors. One whose size is over the tolerance, or NaN, is a violation and ends the run.
+    tolerance : float
+        The largest error that rounding can explain.
+    runs : int
+        Calls of `errors`, each with its own `rng`.
+    over, cover : optional
+        As for `Trace`. With a space, `errors(setting, algorithm, rng)` is called.
+    """
+
+    kind: ClassVar[Kind] = "utility"
+
+    errors: Callable[..., float | Iterable[float]]
+    tolerance: float = 1e-6
+    runs: int = 1
+    cover: Cover = "pairs"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        non_negative("tolerance", self.tolerance)
+        whole("runs", self.runs)
+
+    def call(self, algorithm: Algorithm, terms: Terms) -> Call:
+        errors = partial(terms.bound(self.errors), algorithm)
+        return partial(check_exact, errors, runs=int(self.runs), tolerance=self.tolerance, seed=terms.seed)

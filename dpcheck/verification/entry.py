@@ -30,7 +30,7 @@ class Entry:
     algorithm : object
         What every check is handed, and what a mutant stands in for. Usually the function that
         makes the mechanism or the learner.
-    checks : sequence of Audit, Trace, Rate, Bound or Mean
+    checks : sequence of Audit, Trace, Rate, Bound, Mean or Exact
     guarantee : DP, GDP, ZCDP or RDP, optional
         The privacy claim. None claims no privacy. With a space it may be the class itself, such as `DP`,
         whose parameters each setting then holds by name.

@@ -15,13 +15,14 @@ from dpcheck.core.files import versioned
 from dpcheck.core.result import Result, Verdict, floor_text, report
 from dpcheck.verification.baselines.comparison import Comparison
 from dpcheck.verification.checks import Kind
+from dpcheck.verification.exact import ExactResult
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
     from dpcheck.reports.pictures import Draw
 
-CheckResult = AuditResult | TraceResult | RateResult | BoundResult | MeanResult
+CheckResult = AuditResult | TraceResult | RateResult | BoundResult | MeanResult | ExactResult
 Profile = Literal["quick", "thorough"]
 Texts = tuple[tuple[str, str], ...]  # The name and the text of each value of a setting.
 
@@ -39,6 +40,8 @@ def figure_of(result: CheckResult) -> str:
             return f"slope {result.slope:.3f}, claimed {result.bound_slope:.3f}"
         case BoundResult():
             return f"{result.ratio:.3g} times the bound"
+        case ExactResult():
+            return f"error {result.error:.2g}, allowed {result.tolerance:g}"
         case MeanResult():
             return str(max(result.estimates, key=lambda each: (each.is_refuted, abs(each.expected))))
 
@@ -183,7 +186,7 @@ class VerifyResult(Result):
         mutant shows nothing.
     checks : tuple of Outcome
         Each has `algorithm`, `kind`, `claim`, `mutant`, `verdict` and the check's full `result`.
-        The kind is "trace", "audit", "rate", or "utility" for a `Bound` or a `Mean`.
+        The kind is "trace", "audit", "rate", or "utility" for a `Bound`, a `Mean` or an `Exact`.
     entries : tuple of Summary
     false_alarm : float
         The rate at which each check was run, and each comparison too.
@@ -252,7 +255,7 @@ class VerifyResult(Result):
                 rows.append((check.status, f"{subject} [{check.summary}]"))
         for each in self.comparisons:
             if each.subject == entry.name:
-                seen = "" if each.detectable is None else f" [could see a rise of {each.detectable:.0%}]"
+                seen = "" if each.detectable is None else f" [could see {each.could_see}]"
                 rows.append(("baseline", f"{each.status}: {each.check}{seen}"))
         rows += [("untested", f"{claim}: {reason}") for claim, reason in entry.untested]
         if entry.unvaried:

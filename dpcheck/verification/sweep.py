@@ -6,6 +6,7 @@ from typing import NamedTuple
 from dpcheck.checks.rates.result import BoundResult
 from dpcheck.checks.tracing.result import TraceResult
 from dpcheck.core.result import Verdict
+from dpcheck.verification.exact import ExactResult
 from dpcheck.verification.result import CheckResult
 from dpcheck.verification.space import Setting, Space
 
@@ -44,6 +45,8 @@ def worst(tried: list[Found]) -> Found:
             share = found.result.budget_share or 0.0
         elif isinstance(found.result, BoundResult):
             share = found.result.ratio
+        elif isinstance(found.result, ExactResult):
+            share = found.result.error / (found.result.tolerance or 1)
         return ("consistent", "inconclusive", "violated").index(found.verdict), round(share, 6)
 
     return max(tried, key=rank)

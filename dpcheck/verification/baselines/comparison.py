@@ -35,11 +35,15 @@ class Comparison:
             return "violated"
         return "inconclusive" if self.status == "changed" else "consistent"
 
+    @property
+    def could_see(self) -> str:
+        """`detectable` in words. No share measures a rise from zero, or one beyond an infinite limit."""
+        if self.detectable is None or not math.isfinite(self.detectable):
+            return "no rise as a share"
+        return f"a rise of about {self.detectable:.0%}"
+
     def __str__(self) -> str:
         rows = [(change.figure, str(change)) for change in self.changes]
         if self.detectable is not None:
-            rise = (
-                f"a rise of about {self.detectable:.0%}" if self.detectable < math.inf else "next to nothing"
-            )
-            rows.append(("could see", rise))
+            rows.append(("could see", self.could_see))
         return report(f"{self.status}: {self.subject}, {self.check}: {_MEANINGS[self.status]}", rows)

@@ -21,6 +21,7 @@ from dpcheck.neighbours.relation import resolve_pairs
 from dpcheck.verification.baselines import curves
 from dpcheck.verification.baselines.comparison import Comparison, Status
 from dpcheck.verification.baselines.records import Baseline, Curve, Key, Record, Refutation, Spend
+from dpcheck.verification.exact import check_exact
 
 _REPLAY_OPTIONS = ("observe", "paired", "workers", "executor", "timeout")
 _TRACE_OPTIONS = ("epsilon", "delta", "claim", "observe", "rests_on")
@@ -57,6 +58,8 @@ class Tracker:
     def run(self, kind: str, check: partial[Any]) -> Tracked:
         """`check` has all of its arguments, the seed among them. `kind` is "audit", "trace" or another."""
         if not (self.is_comparing or self.is_saving):
+            return Tracked(check())
+        if check.func is check_exact:  # Its errors are rounding, which another CPU does differently.
             return Tracked(check())
         check = _repeatable(check, takes_pairs=kind in ("audit", "trace", "privacy"))
         if kind == "audit":
