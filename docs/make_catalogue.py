@@ -38,9 +38,9 @@ A setting such as `epsilon = 0.1 to 10` is a range, from which every run [draws 
 values](verifying.md#state-the-settings). The figures come from one run of `dpcheck verify NAME --profile
 quick --seed {SEED}`, and depend on no clock. A slope is that of the logarithm of the regret or error on
 that of the grid, and its approximate interval holds with probability 1 - 1e-6. A check stops once it can
-decide, so an interval is only as narrow as its verdict needs. A spend, or a ratio to a bound, is the
-largest over the settings drawn. `python -m docs.make_catalogue NAME` measures them again and writes these
-pages."""
+decide, so an interval is only as narrow as its verdict needs. A spend, an error or a ratio to a bound is
+the largest over the settings drawn, and the errors of exact formulas are rounding, which varies with the
+processor. `python -m docs.make_catalogue NAME` measures them again and writes these pages."""
 
 FAMILY = """\
 # The catalogue: {lower}

@@ -3,11 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from dpcheck.audits.alignment.theory import epsilon_at
-from dpcheck.verification import Bound, Derived, Mutant, Rate, Space
+from dpcheck.verification import Derived, Exact, Mutant, Rate, Space
 
 Run = Callable[..., float]
 
@@ -49,25 +46,6 @@ def rate(subject: str, growth: Growth, run: Run, over: Space, *mutants: Mutant, 
 
 def exactly(
     claim: str, run: Run, over: Space, *mutants: Mutant, cover: Literal["each", "pairs"] = "pairs"
-) -> Bound:
-    """`run` gives a `deviation`. It is rounding or else gross, so a quantile of few runs decides."""
-    return Bound(
-        f"{claim}, to a millionth",
-        over=over,
-        run=run,
-        bound=lambda _: 1e-6,
-        quantile=0.75,
-        max_repeats=256,
-        mutants=mutants,
-        cover=cover,
-    )
-
-
-def deviation(*compared: tuple[ArrayLike, ArrayLike]) -> float:
-    """The largest error in these pairs of found and expected values: relative above 1, and at most 1."""
-    found, expected = (
-        np.concatenate([np.ravel(each) for each in side]) for side in zip(*compared, strict=True)
-    )
-    with np.errstate(invalid="ignore"):
-        errors = np.where(found == expected, 0, abs(found - expected) / np.maximum(abs(expected), 1))
-    return float(np.fmin(errors, 1).max())
+) -> Exact:
+    """`run` gives a `deviation` on random records. A fault may need several sets of them to show."""
+    return Exact(f"{claim}, to a millionth", over=over, errors=run, runs=16, mutants=mutants, cover=cover)

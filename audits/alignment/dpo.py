@@ -8,9 +8,10 @@ from scipy.special import softmax
 from dpcheck.algorithms.alignment.chi_po import chi_po
 from dpcheck.algorithms.alignment.dpo import dpo
 from dpcheck.algorithms.alignment.policy_class import log_linear_policies
-from dpcheck.audits.alignment.claims import deviation, exactly
+from dpcheck.audits.alignment.claims import exactly
 from dpcheck.audits.alignment.finite_classes import CLIPPED, SPACE, by_likelihood, formulas
 from dpcheck.audits.alignment.finite_rates import UNTESTED, common_rates, rate_under_poor_coverage
+from dpcheck.audits.errors import deviation
 from dpcheck.audits.faults import Make, with_setting
 from dpcheck.verification import Entry, Mutant, Setting, Size, Space
 

@@ -8,10 +8,11 @@ from functools import lru_cache, partial
 import numpy as np
 
 from dpcheck.audits.alignment import drawn, theory
-from dpcheck.audits.alignment.claims import deviation, exactly
+from dpcheck.audits.alignment.claims import exactly
 from dpcheck.audits.alignment.drawn import COUNTED, REFERENCE, Records, learner_at, normalised, table
+from dpcheck.audits.errors import deviation
 from dpcheck.audits.faults import Algorithm, Make, ignoring
-from dpcheck.verification import Bound, Derived, Mutant, OneOf, Scale, Setting, Size, Space
+from dpcheck.verification import Derived, Exact, Mutant, OneOf, Scale, Setting, Size, Space
 
 
 def _rewards(setting: Setting) -> np.ndarray | None:
@@ -93,7 +94,7 @@ def with_class(name: str, make: Make, field: str, factor: float) -> Mutant:
     return Mutant.of(name, make, change)
 
 
-def formulas(make: Make, space: Space, fit: Fit, *mutants: Mutant, is_least: bool = True) -> Bound:
+def formulas(make: Make, space: Space, fit: Fit, *mutants: Mutant, is_least: bool = True) -> Exact:
     clips = [
         with_class("margins clipped at reward_max", make, "margin_limit", 0.5),
         ignoring("reward_max", make),

@@ -12,11 +12,12 @@ from dpcheck import Noise
 from dpcheck.algorithms.alignment.preferences import Preferences, preferences
 from dpcheck.algorithms.alignment.square_chi_po_general import GeneralSquareChiPO
 from dpcheck.audits.alignment import drawn
-from dpcheck.audits.alignment.claims import deviation, exactly
+from dpcheck.audits.alignment.claims import exactly
 from dpcheck.audits.alignment.drawn import learner_at
+from dpcheck.audits.errors import deviation
 from dpcheck.audits.faults import Algorithm, Make, squared_epsilon, with_setting
 from dpcheck.audits.spaces import EXACT, audited
-from dpcheck.verification import Audit, Bound, Mean, Mutant, Scale, Setting, Size, Space, Trace
+from dpcheck.verification import Audit, Exact, Mean, Mutant, Scale, Setting, Size, Space, Trace
 
 RELATION = "change one record's label; contexts and actions are not protected"
 
@@ -96,7 +97,7 @@ def fit_to_reports(learner: Algorithm, reports: Preferences, noise: Noise) -> Al
 
 def privacy_checks(
     make: Make, space: Space, shown: Callable[[Any], np.ndarray], **telling: object
-) -> tuple[Trace, Trace, Audit, Mean, Bound]:
+) -> tuple[Trace, Trace, Audit, Mean, Exact]:
     """`shown` has the numbers of a fit. At the setting `telling`, the fit to one record tells its report."""
 
     def fit(setting: Setting, make: Make) -> Callable[[Labels, Noise], np.ndarray]:

@@ -15,10 +15,11 @@ from dpcheck.algorithms.alignment.debiased_logistic import (
 from dpcheck.algorithms.alignment.linear_reward import LinearReward
 from dpcheck.algorithms.alignment.preferences import Preferences, counted_preferences
 from dpcheck.audits.alignment import drawn, theory
-from dpcheck.audits.alignment.claims import deviation, exactly
+from dpcheck.audits.alignment.claims import exactly
 from dpcheck.audits.alignment.drawn import REFERENCE, learner_at, normalised, table
 from dpcheck.audits.alignment.label_privacy import no_debiasing
 from dpcheck.audits.alignment.populations import bradley_terry
+from dpcheck.audits.errors import deviation
 from dpcheck.audits.faults import Make, ignoring
 from dpcheck.audits.spaces import EPSILON
 from dpcheck.verification import Bound, Derived, Mutant, OneOf, Scale, Setting, Size, Space

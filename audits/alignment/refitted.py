@@ -16,9 +16,10 @@ from dpcheck.algorithms.alignment.refitted import Refitted, refitted
 from dpcheck.algorithms.alignment.square_chi_po import square_chi_po_central, square_chi_po_local
 from dpcheck.algorithms.alignment.square_chi_po_general import square_chi_po_general
 from dpcheck.audits.alignment import drawn
-from dpcheck.audits.alignment.claims import deviation, exactly
+from dpcheck.audits.alignment.claims import exactly
 from dpcheck.audits.alignment.drawn import REFERENCE, table
 from dpcheck.audits.alignment.label_privacy import Labels, fit_to_reports, flips
+from dpcheck.audits.errors import deviation
 from dpcheck.audits.faults import Algorithm, Make
 from dpcheck.audits.spaces import EPSILON, EXACT, FAR, FLOATING_POINT, moments
 from dpcheck.verification import DP, Entry, Mean, Mutant, OneOf, Scale, Setting, Size, Space, Trace

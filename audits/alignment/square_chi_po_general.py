@@ -16,7 +16,6 @@ from dpcheck.audits.alignment.claims import (
     IN_RECORDS,
     ORDINARY,
     Growth,
-    deviation,
     exactly,
     rate,
 )
@@ -25,6 +24,7 @@ from dpcheck.audits.alignment.drawn import COUNTED, REFERENCE, learner_at, norma
 from dpcheck.audits.alignment.label_privacy import RELATION, no_debiasing, privacy_checks
 from dpcheck.audits.alignment.populations import Population, playing
 from dpcheck.audits.alignment.square_chi_po import PAPER
+from dpcheck.audits.errors import deviation
 from dpcheck.audits.faults import Algorithm, Make, ignoring, with_setting
 from dpcheck.audits.spaces import EPSILON, FLOATING_POINT
 from dpcheck.verification import DP, Derived, Entry, Mean, Mutant, OneOf, Setting, Size, Space

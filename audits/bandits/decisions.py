@@ -7,7 +7,7 @@ handed noisy sums that the script chooses, so that most decisions are close call
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -17,7 +17,7 @@ from dpcheck.audits.bandits.mutants import more_exploration
 from dpcheck.audits.bandits.settings import made
 from dpcheck.audits.bandits.theory import clipped
 from dpcheck.audits.faults import Algorithm, Make
-from dpcheck.verification import Bound, Mutant, Setting, Size, Space
+from dpcheck.verification import Exact, Mutant, Setting, Space
 
 Script = Callable[[Setting, Algorithm, np.random.Generator], Iterator[bool]]
 
@@ -38,21 +38,13 @@ def _leads(arm: int, indices: Sequence[float]) -> bool:
     return agree([indices[arm]], [max(indices)])
 
 
-@lru_cache(maxsize=64)
-def _departures(script: Script, setting: Setting, make: Make) -> int:
-    rng = np.random.default_rng(setting.script)
-    return sum(not all(script(setting, made(setting, make), rng)) for _ in range(_SCRIPTS))
-
-
-def follows(claim: str, script: Script, make: Make, space: Space, *mutants: Mutant) -> Bound:
-    """Counts the scripts in which the learner departs from the rule. The axis `script` seeds them."""
-    return Bound(
+def follows(claim: str, script: Script, make: Make, space: Space, *mutants: Mutant) -> Exact:
+    """A step that departs from the rule is an error of 1."""
+    return Exact(
         claim,
-        over=space.but(script=Size(3, 10**6)),
-        cover="pairs",
-        run=lambda setting, make, _: _departures(script, setting, make),
-        bound=lambda _: 0.5,
-        max_repeats=32,
+        over=space,
+        errors=lambda setting, make, rng: (not step for step in script(setting, made(setting, make), rng)),
+        runs=_SCRIPTS,
         mutants=mutants or (more_exploration(make),),
     )
 

@@ -1,17 +1,23 @@
 """The claims of DP-SE in the central model, and those that its trust models share."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from dpcheck import Noise, compiled_methods, online
 from dpcheck.algorithms.bandits.batch_sums import CentralSum
-from dpcheck.algorithms.bandits.dp_se import dp_se
+from dpcheck.algorithms.bandits.dp_se import dp_se, regret_bound
 from dpcheck.audits.bandits import decisions, mutants, privacy, rates, theory
 from dpcheck.audits.bandits.settings import ELIMINATING, made, option
+from dpcheck.audits.errors import error
 from dpcheck.audits.faults import Make, squared_epsilon, with_part
 from dpcheck.audits.spaces import FAR
-from dpcheck.verification import DP, Audit, Bound, Entry, Mean, Mutant, Scale, Setting, Size, Space
+from dpcheck.verification import DP, Audit, Bound, Entry, Exact, Mean, Mutant, Scale, Setting, Size, Space
+
+_BOUNDED = Space(arms=Size(2, 9), horizon=Size(2**24, 2**50), epsilon=Scale(1e-3, 10), gap=Scale(0.01, 0.9))
 
 
 @compiled_methods
@@ -35,7 +41,7 @@ def _radius(trust: theory.Trust, setting: Setting, batch: int) -> float:
     return option(setting, "exploration") * radius
 
 
-def exact_checks(make: Make, space: Space, trust: theory.Trust) -> tuple[Mean, Bound]:
+def exact_checks(make: Make, space: Space, trust: theory.Trust) -> tuple[Mean, Exact]:
     return privacy.noise_check(make, space, trust), decisions.follows(
         "batch b pulls each arm 2^b times, and drops those more than twice the paper's radius behind",
         partial(decisions.eliminating, partial(_radius, trust), doubles=True),
@@ -46,18 +52,26 @@ def exact_checks(make: Make, space: Space, trust: theory.Trust) -> tuple[Mean, B
     )
 
 
-def explicit_bound(make: Make) -> Bound:
-    def bound(setting: Setting) -> float:
-        each = max(128 / setting.gap, 32 / setting.epsilon) * rates.log_term(setting) + 2 * setting.gap
-        return 1 + (setting.arms - 1) * each
+def _bound(setting: Setting, gaps: Iterable[float]) -> float:
+    """`gaps` are those of the worse arms."""
+    log_term = rates.log_term(setting)
+    return 1 + sum(max(128 / gap, 32 / setting.epsilon) * log_term + 2 * gap for gap in gaps)
 
+
+def _error_of_regret_bound(setting: Setting, make: Make, rng: np.random.Generator) -> float:
+    """One arm or more is best, and the other gaps lie on both sides of 4 epsilon where they can."""
+    learner, gaps = made(setting, make), 10 ** rng.uniform(-3, 0, rng.integers(setting.arms))
+    every = rng.permutation(np.pad(gaps, (0, setting.arms - len(gaps))))
+    stated = regret_bound(every, horizon=learner.turns.horizon, epsilon=1 / learner.batch_sum.scale)
+    return error(stated, _bound(setting, gaps))
+
+
+def explicit_bound(make: Make) -> Bound:
     return Bound(
         "regret is at most 1 + the sum over the worse arms of max(128 l / gap, 32 l / epsilon) + 2 gap",
-        over=Space(
-            arms=Size(2, 9), horizon=Size(2**24, 2**50), epsilon=Scale(1e-3, 10), gap=Scale(0.01, 0.9)
-        ),
+        over=_BOUNDED,
         run=rates.regret,
-        bound=bound,
+        bound=lambda setting: _bound(setting, [setting.gap] * (setting.arms - 1)),
         max_repeats=1024,
         mutants=(Mutant("ten times the radius", partial(make, exploration=10.0)),),
     )
@@ -108,6 +122,13 @@ ENTRIES = (
             ),
             *exact_checks(dp_se, ELIMINATING, theory.CENTRAL),
             explicit_bound(dp_se),
+            Exact(
+                "regret_bound, at the learner's horizon and epsilon, is that bound for any gaps",
+                over=_BOUNDED.without("gap"),
+                errors=_error_of_regret_bound,
+                runs=8,
+                mutants=(squared_epsilon(dp_se),),
+            ),
             rates.in_log_horizon(dp_se, rates.ONE_BETTER),
             *rates.of_batches(dp_se),
             rates.in_epsilon(dp_se, rates.ONE_BETTER),

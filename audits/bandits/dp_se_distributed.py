@@ -47,6 +47,7 @@ def _approximate_checks(make: Make, trust: theory.Trust) -> tuple[Any, ...]:
             "the Gaussian noise multiplier, which is at most of order 1 / epsilon",
             lambda setting: multiplier(setting.epsilon, setting.delta),
             rates.powers(-14, -8),
+            max_repeats=64,
         ),
     )
 

@@ -100,6 +100,7 @@ def _in_dimension(make: Make) -> Rate:
         # The best arm takes 1 / d of the pulls.
         bound=lambda setting: math.sqrt(setting.dimension) * (1 - 1 / setting.dimension),
         tight=True,
+        max_repeats=64,  # The slope is 0.02 above the bound's, which leaves its interval little room.
     )
 
 

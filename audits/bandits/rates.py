@@ -81,8 +81,7 @@ def at_worst_gap(make: Make, space: Space, *mutants: Mutant, **options: Any) -> 
         run=regret,
         bound=lambda setting: math.sqrt(setting.horizon * math.log(setting.horizon)),
         tight=True,
-        max_repeats=256,
-        **{"grid": powers(24, 40), "instances": GAPS[14:]} | options,
+        **{"grid": powers(24, 40), "max_repeats": 256, "instances": GAPS[14:]} | options,
     )
 
 
@@ -138,7 +137,7 @@ def in_arms(make: Make, space: Space, **options: Any) -> Rate:
             "splits epsilon over the arms", make, "epsilon", lambda epsilon, arms, **_: epsilon / arms
         ),
         bound=lambda setting: setting.worse_arms * math.log(setting.arms * setting.horizon),
-        **{"grid": (2, 4, 7, 15, 31)} | options,
+        **{"grid": (2, 4, 7, 15, 31), "max_repeats": 64} | options,
     )
 
 

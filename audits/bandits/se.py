@@ -34,7 +34,9 @@ ENTRIES = (
             rates.in_log_horizon(
                 se, _TWO_ARMS, lambda setting: setting.log2_horizon, run=rates.regret, max_repeats=2048
             ),
-            rates.at_worst_gap(se, _TWO_ARMS, grid=rates.powers(9, 14), instances=rates.GAPS[:22:2]),
+            rates.at_worst_gap(
+                se, _TWO_ARMS, grid=rates.powers(9, 14), instances=rates.GAPS[:22:2], max_repeats=2048
+            ),
             rates.in_gap(
                 se, _TWO_ARMS, grid=(0.1, 0.17, 0.28, 0.48, 0.8), run=rates.regret, max_repeats=2048
             ),

@@ -7,8 +7,9 @@ from itertools import count
 import numpy as np
 
 from dpcheck import Noise
-from dpcheck.audits.contextual.steps import Twins, error, random_rows
+from dpcheck.audits.contextual.steps import Twins, random_rows
 from dpcheck.audits.contextual.theory import clipped, failure_probability
+from dpcheck.audits.errors import error
 from dpcheck.audits.faults import Algorithm, Make
 from dpcheck.audits.spaces import multiplier
 from dpcheck.verification import Setting
@@ -56,20 +57,33 @@ def _spanner_errors(rows: np.ndarray, survivors: np.ndarray, played: set[int]) -
     basis = rows[sorted(played)].T
     coefficients = np.linalg.lstsq(basis, rows[survivors].T)[0]
     yield error(basis @ coefficients, rows[survivors].T)
-    yield np.abs(coefficients).max() - 2
+    yield max(np.abs(coefficients).max() - 2, 0)
+
+
+def _close_calls(setting: Setting, fit: Fit, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Two arms whose gap is just within the threshold, and two just beyond, if the estimate allows any."""
+    estimate, matrix, radius = fit
+    factor = np.linalg.cholesky(matrix)
+    whitened = factor.T @ estimate
+    length, threshold = np.linalg.norm(whitened), setting.exploration * radius
+    if setting.dimension > 1 and threshold < 0.99 * length:
+        across = np.linalg.qr(np.column_stack([whitened, rng.normal(size=setting.dimension)]))[0][:, 1]
+        for cosine in threshold / length * np.array([0.999, 1.001]):
+            gap = factor @ (cosine * whitened / length + math.sqrt(1 - cosine**2) * across)
+            yield np.array([gap, -gap]) / np.linalg.norm(gap)
 
 
 def _fit_errors(
     setting: Setting, learner: Algorithm, fits: list[Fit], rng: np.random.Generator
 ) -> Iterator[float]:
-    """Among this many arms, some are near the threshold."""
     (estimate, matrix, radius), epoch = fits[-1], len(fits) - 1
     yield error(learner.estimates[epoch], estimate)
     yield error(np.tril(learner.factors[epoch]), np.linalg.cholesky(matrix))
     yield error(learner.radii[epoch], radius)
-    rows, arms = clipped(random_rows(rng, 40, setting.dimension)), np.arange(40)
-    left = learner.eliminate(epoch, rows.copy(), arms)
-    yield len(set(arms[:left]) ^ set(_survivors(setting, fits[-1:], rows)))
+    for rows in (clipped(random_rows(rng, 40, setting.dimension)), *_close_calls(setting, fits[-1], rng)):
+        arms = np.arange(len(rows))
+        left = learner.eliminate(epoch, rows.copy(), arms)
+        yield len(set(arms[:left]) ^ set(_survivors(setting, fits[-1:], rows)))
 
 
 def _statistic(preconditioner: np.ndarray, *users: np.ndarray) -> np.ndarray:

@@ -10,12 +10,13 @@ from dpcheck import Noise, online
 from dpcheck.algorithms.contextual.lin_ts import lin_ts_batched
 from dpcheck.audits.contextual.mutants import bonus_times, unclipped_features, unclipped_rewards
 from dpcheck.audits.contextual.privacy import PRIVATE, RELATION, audit, others_trace, searched, tight_trace
-from dpcheck.audits.contextual.steps import Twins, error, exact, random_rows, refusals, shortfall
+from dpcheck.audits.contextual.steps import Twins, random_rows, refusals, shortfall
 from dpcheck.audits.contextual.theory import clipped, sigma, statistics, unpacked, width
+from dpcheck.audits.errors import error
 from dpcheck.audits.faults import Algorithm, Make, ignoring, squared_epsilon
 from dpcheck.audits.growing_batches import NO_THEOREM, late_first_update, too_little_noise, traced_faults
 from dpcheck.audits.spaces import FLOATING_POINT
-from dpcheck.verification import DP, Bound, Entry, Mutant, OneOf, Scale, Setting, Size, Space
+from dpcheck.verification import DP, Bound, Entry, Exact, Mutant, OneOf, Scale, Setting, Size, Space
 
 SPACE = PRIVATE.without("failure_probability").but(
     horizon=Size(5, 12), first_batch=Size(1, 4), growth=OneOf(Scale(1.1, 3), 1.0)
@@ -95,16 +96,16 @@ ENTRIES = (
                 first_batch=1,
                 exploration=0.1,
             ),
-            exact(
+            Exact(
                 "the batches, sums, estimates, draws of theta and actions are the manual's, to a millionth",
-                _errors,
-                SPACE.but(
+                errors=_errors,
+                over=SPACE.but(
                     dimension=Size(1, 3),
                     horizon=200,
                     epsilon=Scale(0.5, 20),
                     first_batch=OneOf(Size(1, 9), None),
                 ),
-                (
+                mutants=(
                     bonus_times("5% too wide a draw", lin_ts_batched, lambda _: 1.05),
                     ignoring("growth", lin_ts_batched, 1.5),
                     *_UNCLIPPED,

@@ -36,11 +36,11 @@ from dpcheck.audits.contextual.regret import (
     rate,
     tree_order,
 )
-from dpcheck.audits.contextual.steps import exact, linucb_errors, refusals
+from dpcheck.audits.contextual.steps import linucb_errors, refusals
 from dpcheck.audits.contextual.sums import law_of_sums
 from dpcheck.audits.faults import Make, ignoring, no_exploration, with_fields, with_setting
 from dpcheck.audits.spaces import FLOATING_POINT
-from dpcheck.verification import DP, Bound, Derived, Entry, Mean, Mutant, OneOf, Size, Space
+from dpcheck.verification import DP, Bound, Derived, Entry, Exact, Mean, Mutant, OneOf, Size, Space
 
 UNTESTED = {
     "that the exponent of d is reached": "logarithms outweigh d in the radius at any size that can be run",
@@ -48,14 +48,14 @@ UNTESTED = {
 }
 
 
-def exact_steps(real: Make, formulas: theory.Plain, space: Space) -> Bound:
+def exact_steps(real: Make, formulas: theory.Plain, space: Space) -> Exact:
     """Long horizons tell the default batches apart. Only their first users are served."""
     sums = "" if isinstance(formulas, theory.Shuffle) else "sums, "
-    return exact(
+    return Exact(
         f"the batches, {sums}estimates, radii and actions are the paper's, to a millionth",
-        partial(linucb_errors, formulas),
-        space.but(dimension=Size(1, 4), horizon=OneOf(space.axes["horizon"], Size(200, 20_000))),
-        (
+        errors=partial(linucb_errors, formulas),
+        over=space.but(dimension=Size(1, 4), horizon=OneOf(space.axes["horizon"], Size(200, 20_000))),
+        mutants=(
             bonus_times("5% too large a bonus", real, lambda _: 1.05),
             ignoring("failure_probability", real, None),
             with_fields("features are not clipped", real, feature_limit=math.inf),
@@ -63,7 +63,9 @@ def exact_steps(real: Make, formulas: theory.Plain, space: Space) -> Bound:
     )
 
 
-def accuracy(real: Make, formulas: theory.Plain, space: Space, horizon: int = 2**12) -> list[Bound | Mean]:
+def accuracy(
+    real: Make, formulas: theory.Plain, space: Space, horizon: int = 2**12
+) -> list[Exact | Bound | Mean]:
     """What every private variant claims of its sums and of its policy."""
     return [
         exact_steps(real, formulas, space),
@@ -107,7 +109,7 @@ PLAIN = Entry(
             (2**8, 720, 2**11, 5800, 2**14),
             lambda setting: math.sqrt(setting.horizon) * (1 + 2 * math.sqrt(math.log(setting.horizon))),
             instances=gaps(0, 5),
-            max_repeats=256,
+            max_repeats=1024,
             mutants=(growing_bonus(linucb, 2**8),),
         ),
         in_dimension(

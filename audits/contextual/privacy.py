@@ -104,7 +104,9 @@ def searched(horizon: int, **more: object) -> Space:
     return Space(dimension=2, horizon=horizon, epsilon=0.7, delta=1e-5, **more)
 
 
-def audit(claim: str, view: Any, mutants: Sequence[Mutant], *, changed: int = 0, **fixed: object) -> Audit:
+def audit(
+    claim: str, view: Any, mutants: Sequence[Mutant], *, changed: int = 0, far: float = FAR, **fixed: object
+) -> Audit:
     """Of the last thing that `view` shows. With the arms +1 and -1 on a line, an action is a noisy sign."""
 
     def mechanism(setting: Setting, make: Make) -> Any:
@@ -112,7 +114,7 @@ def audit(claim: str, view: Any, mutants: Sequence[Mutant], *, changed: int = 0,
         return runs if view == "message" else lambda data, noise, size: runs(data, noise, size)[:, -1]
 
     def pairs(setting: Setting) -> TablePairs:
-        return replacing(setting, (np.ones(1), 1.0), (np.ones(1), -FAR), [changed], others_pay=0.0)
+        return replacing(setting, (np.ones(1), 1.0), (np.ones(1), -far), [changed], others_pay=0.0)
 
     over = audited(Space(dimension=1, epsilon=EPSILON, delta=1e-5), **fixed)
     return Audit(claim, over=over, mechanism=mechanism, pairs=pairs, samples=30_000, mutants=mutants)

@@ -14,10 +14,23 @@ from dpcheck.audits.contextual.elimination import elimination_errors, error_boun
 from dpcheck.audits.contextual.mutants import bonus_times, noise_times, unclipped_features
 from dpcheck.audits.contextual.privacy import FAR, TablePairs, audit, audited_faults, replacing, traced_faults
 from dpcheck.audits.contextual.regret import ORDINARY, gaps, in_horizon, powers, rate
-from dpcheck.audits.contextual.steps import exact, refusals
+from dpcheck.audits.contextual.steps import refusals
 from dpcheck.audits.faults import Algorithm, Make, ignoring, no_exploration, with_fields, with_setting
 from dpcheck.audits.spaces import FLOATING_POINT, multiplier
-from dpcheck.verification import DP, Bound, Derived, Entry, Mutant, OneOf, Rate, Scale, Setting, Size, Trace
+from dpcheck.verification import (
+    DP,
+    Bound,
+    Derived,
+    Entry,
+    Exact,
+    Mutant,
+    OneOf,
+    Rate,
+    Scale,
+    Setting,
+    Size,
+    Trace,
+)
 
 # In 12 users, two dimensions reach their first estimate and act on it.
 SPACE = privacy.PRIVATE.but(horizon=Size(9, 20))
@@ -108,25 +121,26 @@ def _error_over_radius(is_local: bool, setting: Setting, make: Make, rng: np.ran
     )
 
 
-def _shared(real: Make, is_local: bool) -> list[Trace | Bound]:
+def _shared(real: Make, is_local: bool) -> list[Trace | Exact | Bound]:
     quartered = noise_times("a quarter of the noise", real, 0.25)
     return [
         privacy.others_trace(privacy.searched(10, exploration=0.0), (quartered,)),
-        exact(
+        Exact(
             "the turns, sums, preconditioners, estimates, radii, survivors and spanners are the manual's",
-            partial(elimination_errors, is_local),
-            SPACE.but(
+            errors=partial(elimination_errors, is_local),
+            over=SPACE.but(
                 dimension=Size(1, 3),
                 horizon=OneOf(Size(2**20, 2**24), Size(40, 200)),
-                exploration=Scale(0.03, 2),
+                # Under local noise, only a small threshold drops any arm this early.
+                exploration=OneOf(Scale(0.001, 0.01), Scale(0.03, 2)),
             ),
-            (
-                bonus_times("20% too large a radius", real, lambda _: 1.2),
+            mutants=(
+                bonus_times("1% too large a radius", real, lambda _: 1.01),
                 ignoring("failure_probability", real, None),
                 with_fields("U moves all the way", real, step=1.0),
                 unclipped_features(real),
             ),
-            is_dear=True,
+            cover="each",
         ),
         refusals(real, SPACE),
         Bound(

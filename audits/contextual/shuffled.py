@@ -33,14 +33,15 @@ from dpcheck.audits.contextual.regret import (
     powers,
     tree_order,
 )
-from dpcheck.audits.contextual.steps import error, exact
 from dpcheck.audits.contextual.sums import law_of_sums
+from dpcheck.audits.errors import error
 from dpcheck.audits.faults import Algorithm, Make, no_exploration, with_part
 from dpcheck.verification import (
     DP,
     Audit,
     Bound,
     Entry,
+    Exact,
     Mean,
     Mutant,
     OneOf,
@@ -112,7 +113,7 @@ class _Unshuffled:
 
 def _checks(
     real: Make, formulas: theory.Shuffle, space: Space, users: int, pieces: str, faults: Sequence[Mutant] = ()
-) -> list[Trace | Audit | Mean | Bound]:
+) -> list[Trace | Audit | Mean | Exact | Bound]:
     """`users` is the fewest that fill every shuffler. Steps are slow here, so the traces have few pairs."""
     smallest = Space(dimension=1, horizon=users, epsilon=0.7, delta=1e-5)
     return [
@@ -129,12 +130,13 @@ def _checks(
             (noise_times("halved noise", real, 0.5),),
             lambda setting: worst_pairs(setting.but(horizon=users + 2))[:2],
         ),
-        audit("the decoded sums are DP", "published", audited_faults(real), horizon=users),
-        exact(
+        # This is five deviations of the noise. A reward further out would wrap round the modulus, and hide.
+        audit("the decoded sums are DP", "published", audited_faults(real), far=40.0, horizon=users),
+        Exact(
             "the precision, the shares' variance, the modulus and the count of pieces are the papers'",
-            partial(_protocol_errors, formulas),
-            space.but(dimension=Size(1, 6), horizon=Size(19, 20_000)),
-            (
+            errors=partial(_protocol_errors, formulas),
+            over=space.but(dimension=Size(1, 6), horizon=Size(19, 20_000)),
+            mutants=(
                 noise_times("0.1% too little noise", real, 0.999),
                 with_part("one piece too few", real, pieces, lambda count: count - 1),
             ),

@@ -4,46 +4,19 @@ A loose regret bound hides a wrong constant, and these do not.
 """
 
 import math
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from dpcheck import Noise, UsageError
 from dpcheck.audits.contextual.theory import Plain, Shuffle, clipped, statistics, width
+from dpcheck.audits.errors import error
 from dpcheck.audits.faults import Algorithm, Make, with_setting
-from dpcheck.verification import Bound, Mutant, Setting, Space
+from dpcheck.verification import Exact, Setting, Space
 
-Errors = Callable[[Setting, Make, np.random.Generator], Iterator[float]]
-
-_ROUNDING = 1e-9  # Smaller errors are reported as this, so that a baseline does not compare last bits.
+_ROUNDING = 1e-9
 _MOVES = 32  # About a dozen updates, which reach four levels of a tree.
-
-
-def exact(claim: str, errors: Errors, over: Space, mutants: Sequence[Mutant], is_dear: bool = False) -> Bound:
-    """The largest of the `errors` of one run at each setting, whose data follow from the setting."""
-
-    @lru_cache(maxsize=64)
-    def largest(setting: Setting, make: Make) -> float:
-        found = np.array([*errors(setting, make, np.random.default_rng(zlib.crc32(str(setting).encode())))])
-        return float(np.nan_to_num(found, nan=1.0).clip(_ROUNDING, 1.0).max())
-
-    return Bound(
-        claim,
-        over=over,
-        cover="each" if is_dear else "pairs",
-        run=lambda setting, make, _: largest(setting, make),
-        bound=lambda _: 1e-6,
-        max_repeats=32,
-        mutants=mutants,
-    )
-
-
-def error(found: ArrayLike, expected: ArrayLike) -> float:
-    """Relative to the largest entry expected, unless that is 0."""
-    return float(np.abs(np.subtract(found, expected)).max() / (np.abs(expected).max() or 1))
 
 
 def random_rows(rng: np.random.Generator, rows: int, dimension: int) -> np.ndarray:
@@ -158,8 +131,8 @@ def _accepted(setting: Setting, make: Make, rng: np.random.Generator) -> Iterato
         yield jump(np.ones(1, int), np.ones(1, int), noise)
 
 
-def refusals(real: Make, space: Space) -> Bound:
+def refusals(real: Make, space: Space) -> Exact:
     """Each of these would void the sensitivity, or the count of releases."""
     late = with_setting("serves one user too many", real, "horizon", lambda horizon, **_: horizon + 1)
     claim = "NaN, infinite features, impossible batches and users beyond the horizon are refused"
-    return exact(claim, _accepted, space, (late,), is_dear=True)
+    return Exact(claim, errors=_accepted, over=space, cover="each", mutants=(late,))

@@ -55,7 +55,7 @@ def _rate(law: str, shufflers: int | None, bound: float | Callable[[Setting], fl
         grid=HORIZONS if shufflers else (2**12, 12_000, 2**15, 90_000, 2**18),
         bound=bound,
         tight=bool(shufflers),
-        max_repeats=1024,
+        max_repeats=4096,
         mutants=(mutant,),
     )
 

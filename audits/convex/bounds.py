@@ -9,12 +9,15 @@ from dpcheck import Noise, online
 from dpcheck.algorithms.convex.simulation import distance_regret
 from dpcheck.audits.convex.system import System
 from dpcheck.audits.convex.theory import Theory
-from dpcheck.verification import Bound, Mutant, OneOf, Scale, Setting, Space
+from dpcheck.audits.errors import error
+from dpcheck.verification import Bound, Exact, Mutant, OneOf, Scale, Setting, Space
 
 # Users take these rows in turn, and each column is one coordinate's.
 MIXED_LEVELS = np.array([[4.0, math.inf, 8.0, 3.0], [math.inf] * 4, [8.0, 4.0, 16.0, math.inf]])
 _SLANT = np.array([3.0, -2.0, 1.0, -0.5])
 _HORIZONS = (2**6, 200, 2**9, 1500, 2**12)
+# Linear losses over a ball cost little even if nothing is learnt, so it takes longer to exceed the bound.
+_LINEAR_HORIZONS = (2**6, 2**8, 2**10, 2**12, 2**14)
 
 
 def narrow_prior(system: System) -> Mutant:
@@ -37,8 +40,7 @@ def _deviation(theory: Theory, setting: Setting, system: System, rng: np.random.
     for message in messages:
         learner.learn(message)
         iterates.append(learner.predict())
-    expected = theory.iterates(setting, messages)
-    return float(np.abs(iterates - expected).max() / np.abs(expected).max())
+    return error(iterates, theory.iterates(setting, messages))
 
 
 def _own_bound(theory: Theory, setting: Setting, system: System, rng: np.random.Generator) -> float:
@@ -46,7 +48,7 @@ def _own_bound(theory: Theory, setting: Setting, system: System, rng: np.random.
     comparator = _slanted(setting, 10 ** rng.uniform(-4, 4))
     variations = setting.gradient_bound**2 * 10 ** rng.uniform(-1, 6) * rng.uniform(0.5, 1, setting.dimension)
     stated = system.learner_at(setting).regret_bound(comparator, variations)
-    return abs(stated / theory.bound(setting, comparator, variations) - 1)
+    return error(stated, theory.bound(setting, comparator, variations))
 
 
 @lru_cache(maxsize=64)
@@ -74,9 +76,9 @@ def _adversarial_bound(theory: Theory, setting: Setting) -> float:
 
 
 def _linear_regret(setting: Setting, system: System, rng: np.random.Generator) -> float:
-    """With the penalty outside the ball, a gradient's length is at most 2 (G / 4 + G / 4)."""
-    quarter = setting.gradient_bound / 4
-    losses = online.linear_losses(_slanted(setting, quarter), spread=quarter, radius=setting.distance)
+    """With the penalty outside the ball, a gradient's length is at most 2 (0.4 G + 0.1 G)."""
+    mean, spread = _slanted(setting, 0.4 * setting.gradient_bound), 0.1 * setting.gradient_bound
+    losses = online.linear_losses(mean, spread=spread, radius=setting.distance)
     levels = system.levels_used(np.full(setting.dimension, setting.level))
     users = online.randomised_gradients(system.learner_at(setting), system.randomiser_at(setting), levels)
     return online.regret(users, losses, setting.horizon, rng)
@@ -95,10 +97,10 @@ def _noisy_bound(theory: Theory, setting: Setting) -> float:
     return theory.bound(setting, _slanted(setting, setting.distance), setting.horizon * squares)
 
 
-def bound_checks(system: System, theory: Theory, space: Space) -> list[Bound]:
+def bound_checks(system: System, theory: Theory, space: Space) -> list[Exact | Bound]:
     """`space` has the learner's arguments, and the norm that G bounds."""
     inverted = system.with_prior("rates up to G / 5, not 1 / 5G", largest_rate=lambda rate: 1 / (25 * rate))
-    exact = partial(Bound, over=space, cover="pairs", bound=lambda _: 1e-6, quantile=0.75, max_repeats=256)
+    exact = partial(Exact, over=space, runs=32)
     noisy = partial(
         Bound, varies="horizon", grid=_HORIZONS, bound=partial(_noisy_bound, theory), max_repeats=256
     )
@@ -107,7 +109,7 @@ def bound_checks(system: System, theory: Theory, space: Space) -> list[Bound]:
     return [
         exact(
             "the iterates are the paper's integrals, to a millionth",
-            run=partial(_deviation, theory),
+            errors=partial(_deviation, theory),
             mutants=(
                 inverted,
                 system.with_prior("1% too large a rate", largest_rate=lambda rate: 1.01 * rate),
@@ -115,7 +117,7 @@ def bound_checks(system: System, theory: Theory, space: Space) -> list[Bound]:
         ),
         exact(
             "regret_bound is the bound that these checks use, to a millionth",
-            run=partial(_own_bound, theory),
+            errors=partial(_own_bound, theory),
             mutants=(inverted,),
         ),
         Bound(
@@ -131,6 +133,8 @@ def bound_checks(system: System, theory: Theory, space: Space) -> list[Bound]:
             "on random linear losses over a ball, regret is within the bound",
             over=far.but(level=Scale(2, 8)),
             run=_linear_regret,
+            grid=_LINEAR_HORIZONS,
+            max_repeats=64,
             mutants=(loud,),
         ),
         noisy(

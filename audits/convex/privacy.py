@@ -62,6 +62,12 @@ def _changes(setting: Setting, weights: np.ndarray) -> ArrayPairs:
     return [(farthest, -farthest), (FAR * farthest, -FAR * farthest), (farthest, 0 * farthest)]
 
 
+def _dense(setting: Setting) -> tuple[np.ndarray, np.ndarray]:
+    """Far outside in every coordinate, where a clip in too weak a norm lets most through."""
+    far = np.full(setting.dimension, FAR * setting.gradient_bound)
+    return far, -far
+
+
 def _tables(setting: Setting, changes: ArrayPairs) -> ArrayPairs:
     return replacing(np.full((USERS, setting.dimension), 0.3 * setting.gradient_bound), changes, CHANGED)
 
@@ -114,7 +120,7 @@ def privacy_checks(system: System, space: Space, **audited_at: float) -> list[Tr
         trace(
             "all messages and iterates spend exactly the dual norm of the user's levels",
             mechanism=partial(_transcript, lambda setting, _: _uneven(setting)),
-            pairs=lambda setting: _tables(setting, _changes(setting, _weights(setting))),
+            pairs=lambda setting: _tables(setting, [*_changes(setting, _weights(setting)), _dense(setting)]),
             mutants=(
                 *gross,
                 _noise_times("1% too little noise", system, 0.99),

@@ -64,6 +64,7 @@ class Rates:
         grid: Sequence[float],
         mutant: Mutant,
         at: dict[str, object],
+        bound: float | None = None,
         max_repeats: int = 256,
         **options: Any,
     ) -> Rate:
@@ -74,7 +75,7 @@ class Rates:
             run=_regret,
             varies=varies,
             grid=grid,
-            bound=self.order,
+            bound=bound or self.order,
             mutants=(mutant,),
             max_repeats=max_repeats,
             **options,
@@ -114,15 +115,20 @@ class Rates:
         )
 
     def in_share(self) -> Rate:
+        """The whole `order` levels off as the share falls, so it would excuse a regret that never falls.
+
+        The bound is the noise's part alone, and at this level noise is 8/9 of V even at the least share.
+        """
         return self._rate(
-            "the noise's part of the regret falls as the root of the share of users who add noise",
+            "the noise's part of the regret falls at least as the root of the share of users who add noise",
             "share",
             (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1),
             self.system.mutant(
                 "all add the noise of the strictest user",
                 levels_used=lambda levels: np.full_like(levels, levels.min()),
             ),
-            {"horizon": 2**14, "level": 0.5},
+            {"horizon": 2**14, "level": 0.25},
+            bound=0.5,
             towards="zero",
         )
 

@@ -51,9 +51,9 @@ def _shortfall_bound(setting: Setting) -> float:
     return _scale(setting) * math.log(setting.candidates)
 
 
-def _shortfall(setting: Setting, make: Make, rng: np.random.Generator) -> float:
-    """One candidate is the best, and the others trail it by up to five times the bound."""
-    scores = -_shortfall_bound(setting) * np.append(0.0, np.linspace(0.5, 5, setting.candidates - 1))
+def _shortfall(setting: Setting, make: Make, rng: np.random.Generator, gap: float) -> float:
+    """All but one trail the best by `gap` times the bound. Equal gaps are the worst case."""
+    scores = -gap * _shortfall_bound(setting) * (np.arange(setting.candidates) > 0)
     return -float(scores[_choice(setting, make)(scores, Noise(rng), 32)].mean())
 
 
@@ -99,6 +99,7 @@ ENTRIES = (
                 run=_shortfall,
                 varies="candidates",
                 grid=(16, 30, 64, 100, 256),
+                instances=(0.75, 1.5, 3.0),
                 bound=_shortfall_bound,
                 max_repeats=1024,
                 mutants=(rescaled("four times the noise", exponential, 4.0),),

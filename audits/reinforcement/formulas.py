@@ -3,19 +3,19 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
 from dpcheck import Noise, UsageError
+from dpcheck.audits.errors import deviation
 from dpcheck.audits.faults import Algorithm, Make, with_setting
 from dpcheck.audits.reinforcement import mutants
-from dpcheck.audits.reinforcement.settings import made, rng_of
+from dpcheck.audits.reinforcement.settings import made
 from dpcheck.audits.reinforcement.theory import Theory, draws
-from dpcheck.verification import Bound, Mutant, Setting, Space
+from dpcheck.verification import Exact, Mutant, OneOf, Scale, Setting, Size, Space
 
-_HISTORIES, _CALLS = 2, 12  # Calls enough for a tree of four levels.
-_ROUNDING = 1e-8  # Smaller errors count as this, so that a baseline does not compare last digits.
+_HISTORIES, _CALLS = 4, 12  # Calls enough for a tree of four levels.
 
 
 class _SteadyNoise:
@@ -26,17 +26,6 @@ class _SteadyNoise:
 
     def gaussian(self, value: np.ndarray, sigma: float, label: str = "") -> np.ndarray:
         return value + sigma * draws(len(value), gaussian=True)
-
-
-def _error(found: np.ndarray, expected: np.ndarray) -> float:
-    """Relative, and at most 1."""
-    if np.shape(found) != np.shape(expected):
-        return 1.0
-    differs = found != expected
-    found, expected = found[differs], expected[differs]
-    if not np.isfinite([found, expected]).all():
-        return 1.0
-    return min(float((np.abs(found - expected) / (1 + np.abs(expected))).max(initial=0)), 1.0)
 
 
 def _serve(agent: Algorithm, theory: Theory, rng: np.random.Generator) -> None:
@@ -58,29 +47,22 @@ def _serve(agent: Algorithm, theory: Theory, rng: np.random.Generator) -> None:
     theory.learn(users, moves, rewards)
 
 
-def _errors(agent: Algorithm, theory: Theory, rng: np.random.Generator) -> Iterator[float]:
+def _errors(kind: type[Theory], setting: Setting, make: Make, rng: np.random.Generator) -> Iterator[float]:
+    agent, theory = made(setting, make), kind(setting)
     for _ in range(_CALLS):
         theory.policy = agent.policy(_SteadyNoise())
         chosen = np.take_along_axis(theory.scores, theory.policy[..., None], axis=2)[..., 0]
-        yield _error(chosen, theory.scores.max(axis=2))
-        yield _error(agent.plan.values, theory.values)
-        yield _error(agent.plan.scores, theory.scores[0])  # Unclipped, so they show the whole bonus.
-        yield _error(theory.policy[0], agent.plan.scores.argmax(axis=1))  # The first on ties.
-        yield _error(agent.published(), theory.published())
+        yield deviation((chosen, theory.scores.max(axis=2)))
+        yield deviation((agent.plan.values, theory.values))
+        yield deviation((agent.plan.scores, theory.scores[0]))  # Unclipped, so they show the whole bonus.
+        yield deviation((theory.policy[0], agent.plan.scores.argmax(axis=1)))  # The first on ties.
+        yield deviation((agent.published(), theory.published()))
         if theory.trust == "local":
-            yield _error(agent.sent(), theory.message)
+            yield deviation((agent.sent(), theory.message))
         if not theory.room():
             return
         yield float(agent.frozen_for() != theory.room())
         _serve(agent, theory, rng)
-
-
-@lru_cache(maxsize=8)
-def _deviation(theory: type[Theory], setting: Setting, make: Make) -> float:
-    """The first error beyond rounding. After one, the agent may refuse what the theory would take."""
-    histories = rng_of(setting).spawn(_HISTORIES)
-    errors = (error for rng in histories for error in _errors(made(setting, make), theory(setting), rng))
-    return next((error for error in errors if error > _ROUNDING), _ROUNDING)
 
 
 def _bad_calls(setting: Setting) -> Iterator[Callable[..., None]]:
@@ -116,29 +98,26 @@ def _is_refused(agent: Algorithm, call: Callable[..., None]) -> bool:
     return False
 
 
-@lru_cache(maxsize=8)
-def _accepted(setting: Setting, make: Make) -> float:
+def _accepted(setting: Setting, make: Make, rng: np.random.Generator) -> Iterator[bool]:
     agent, steps = made(setting, make), setting.steps
-    refusals = [_is_refused(agent, call) for call in _bad_calls(setting)]
+    yield from (not _is_refused(agent, call) for call in _bad_calls(setting))
 
     def serve(agent: Algorithm, noise: Noise) -> None:
         agent.learn(np.zeros(steps + 1, int), np.zeros(steps, int), np.zeros(steps), noise)
 
     for _ in range(setting.horizon):
-        serve(agent, Noise(rng_of(setting)))
-    return float([*refusals, _is_refused(agent, serve)].count(False))
+        serve(agent, Noise(rng))
+    yield not _is_refused(agent, serve)
 
 
 def exact_checks(
     real: Make, theory: type[Theory], space: Space, faults: Sequence[Mutant] = ()
-) -> list[Bound]:
+) -> list[Exact]:
     return [
-        Bound(
+        Exact(
             "the batches, sums, noise, bonuses and policies follow their formulas, to a millionth",
-            cover="pairs",
-            run=lambda setting, make, _: _deviation(theory, setting, make),
-            bound=lambda _: 1e-6,
-            max_repeats=64,
+            errors=partial(_errors, theory),
+            runs=_HISTORIES,
             mutants=(
                 with_setting(
                     "1% too large a bonus", real, "exploration", lambda **at: 1.01 * at["exploration"]
@@ -146,12 +125,22 @@ def exact_checks(
                 *faults,
             ),
         ),
-        Bound(
+        # The clip on the values bounds a regression's sensitivity, yet few of the settings above reach it.
+        Exact(
+            "they also do where a large bonus, or none, drives the values beyond their range",
+            over=space.but(
+                exploration=OneOf(Scale(10, 100), 0.0), steps=Size(2, 4), horizon=Size(1000, 30_000)
+            ),
+            cover="each",
+            errors=partial(_errors, theory),
+            runs=_HISTORIES,
+            mutants=(mutants.unclipped_values(real),),
+        ),
+        Exact(
             "malformed episodes and batches, and a user beyond the horizon, are refused",
             over=space.but(horizon=5),
-            run=lambda setting, make, _: _accepted(setting, make),
-            bound=lambda _: 0.5,
-            max_repeats=64,
+            cover="each",
+            errors=_accepted,
             mutants=(mutants.longer_horizon(real),),
         ),
     ]

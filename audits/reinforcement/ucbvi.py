@@ -169,7 +169,9 @@ LOCAL_CHECKS = (
         cover="each",
         mutants=(mutants.noise_times("10% too little noise", LOCAL, 0.9),),
     ),
-    _LOCAL_RATES.in_horizon("regret grows as sqrt(K log K)", powers_of_two(28, 1), batches_of(128)),
+    _LOCAL_RATES.in_horizon(
+        "regret grows as sqrt(K log K)", powers_of_two(28, 1), batches_of(128), max_repeats=64
+    ),
     *_privacy_rates(_LOCAL_RATES, Space(horizon=2**34, batch_size=2**23)),
     _LOCAL_RATES.optimism(),
 )

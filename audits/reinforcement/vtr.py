@@ -22,7 +22,7 @@ from dpcheck.audits.reinforcement.rates import (
 from dpcheck.audits.reinforcement.settings import MIXTURE, PARAMETER_NORM, SIZES_AND_BATCHES
 from dpcheck.audits.reinforcement.theory import Mixture
 from dpcheck.audits.spaces import DELTA, EPSILON, EXACT, FLOATING_POINT, multiplier
-from dpcheck.verification import DP, Audit, Bound, Derived, Entry, Rate, Setting, Size, Space, Trace
+from dpcheck.verification import DP, Audit, Bound, Derived, Entry, Exact, Rate, Setting, Size, Space, Trace
 
 JOINT, LOCAL = partial(vtr, trust="joint"), partial(vtr, trust="local")
 
@@ -67,12 +67,12 @@ def _in_sizes(of: Rates, at: Space, dimension: str, steps: str, repeats: int = 3
     ]
 
 
-def _private_checks(make: Make, space: Space, of: Rates, at: Space) -> list[Trace | Bound | Rate]:
+def _private_checks(make: Make, space: Space, of: Rates, at: Space) -> list[Trace | Exact | Bound | Rate]:
     faults = mutants.too_little_noise(make)
     tenth = mutants.noise_times("1/100 of the noise", make, 0.01)
     return [
         *traces(make, space, _WORST, EXACT, [tenth, *faults]),
-        *exact_checks(make, Mixture, space, [*faults, mutants.unclipped_values(make)]),
+        *exact_checks(make, Mixture, space, faults),
         of.in_epsilon("regret grows as 1 / sqrt(mu)", at),
         *_in_sizes(of, at, "d^(5/4)", "H (H - 1)^(5/4)"),
         of.optimism(),

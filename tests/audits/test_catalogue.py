@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from dpcheck import UsageError, algorithms, audits
+from dpcheck import UsageError, algorithms, audits, load
 from dpcheck.audits.catalogue import entries, families
-from dpcheck.verification import verify
+from dpcheck.verification import Bound, Rate, Trace, verify
 
 NAMES = [entry.name for entry in entries()]
 ROOT = Path(__file__).parents[2]
@@ -28,7 +28,9 @@ def assert_holds(name, seed):
         assert summary.why_underspent or summary.share_spent >= 0.8
 
 
-@pytest.mark.parametrize("name", ["laplace", "dp-se"])
+@pytest.mark.parametrize(
+    "name", ["laplace", "dp-se", "instance-lower-bound", "privacy-lower-bound", "tree-counter"]
+)
 def test_the_first_entries_hold(name):
     assert_holds(name, seed=0)
 
@@ -49,6 +51,12 @@ def test_every_public_argument_is_varied_or_listed_as_untested(entry):
     assert entry.unvaried() == []
 
 
+def test_every_public_function_is_used_by_some_entry():
+    modules = [module for name, module in sys.modules.items() if name.startswith("dpcheck.audits.")]
+    used = {id(value) for module in modules for value in vars(module).values()}
+    assert [name for name in algorithms.__all__ if id(getattr(algorithms, name)) not in used] == []
+
+
 @each_entry
 def test_every_check_states_its_settings(entry):
     assert [check.claim for check in entry.checks if not check.space_within(entry.space)] == []
@@ -59,6 +67,13 @@ def test_a_guarantee_is_traced_on_both_sides_of_one(entry):
     traced = [check.space_within(entry.space) for check in entry.checks if check.kind == "trace"]
     budgets = [setting.get("epsilon", setting.get("rho")) for space in traced for setting in space.draw(0)]
     assert not entry.guarantee or {budget > 1 for budget in budgets if budget} == {False, True}
+
+
+def test_the_baseline_holds_every_spend_and_curve_and_nothing_else():
+    saved = {(record.subject, record.check) for record in load(ROOT / ".ci/baseline.json").records}
+    checks = [(entry.name, check) for entry in entries() for check in entry.checks]
+    kept = {(name, f"{c.kind}: {c.claim}") for name, c in checks if isinstance(c, Trace | Rate | Bound)}
+    assert saved == kept
 
 
 def test_the_pages_state_what_the_entries_do():

@@ -1,10 +1,10 @@
-"""The measure on which every exact check rests."""
+"""The measure on which most exact checks rest."""
 
 import math
 
 import pytest
 
-from dpcheck.audits.alignment.claims import deviation
+from dpcheck.audits.errors import deviation
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,7 @@ from dpcheck.audits.alignment.claims import deviation
         (math.inf, 3, 1),
         (math.nan, 3, 1),
         (math.nan, math.nan, 1),
+        ([3, 3], 3, 1),
     ],
 )
 def test_one_wrong_value_shows_among_right_ones(found, expected, error):
