@@ -10,6 +10,8 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 import dpcheck
 from dpcheck.audits.classic import MECHANISMS
 
@@ -21,13 +23,13 @@ ROWS = {
     "svt-6": "SparseVectorTechnique6",
     "prefix-sum": "PrefixSum",
 }
-BUDGETS = [digit * 10**exponent for exponent in range(4, 8) for digit in (1, 3)]
+BUDGETS = [digit * 10**exponent for exponent in range(4, 8) for digit in (1, 2, 3, 5)]
 
 
 def medians(row, samples):
-    """Of three audits: the bound and the CPU seconds."""
+    """Of five audits: the bound and the CPU seconds."""
     runs = []
-    for _ in range(3):
+    for _ in range(5):
         began = time.process_time()
         result = dpcheck.audit(row.mechanism, row.pairs, samples=samples, confidence=0.9, workers=1)
         runs.append((result.epsilon_lower, time.process_time() - began))
@@ -35,8 +37,9 @@ def medians(row, samples):
 
 
 def main():
-    command = [sys.argv[1], Path(__file__).with_name("dp_sniper.py"), str(10**7), *ROWS.values()]
-    peer = json.loads(subprocess.check_output(command).splitlines()[-1])
+    command = [sys.argv[1], Path(__file__).with_name("dp_sniper.py"), str(10**7), *3 * list(ROWS.values())]
+    runs = json.loads(subprocess.check_output(command).splitlines()[-1])
+    peer = np.median(np.reshape(runs, (3, len(ROWS), 2)), axis=0)  # Its bounds vary much from run to run.
     print(
         "| Mechanism | DP-Sniper's bound | CPU seconds | dpcheck's samples | Bound | CPU seconds | Less CPU |"
     )

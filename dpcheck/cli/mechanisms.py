@@ -76,7 +76,7 @@ def audit(mechanism: str, **given: Any) -> "Result":
 @click.option(
     "--stand-in",
     multiple=True,
-    metavar="CALL[=FILE.py:NAME]",
+    metavar="CALL=FILE.py:NAME",
     help="A noise call that is not followed, and what to trace in its place. Repeatable.",
 )
 @options.seed

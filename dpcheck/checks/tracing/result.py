@@ -8,6 +8,7 @@ import numpy as np
 
 from dpcheck.core.claims import DP, Claim
 from dpcheck.core.result import Result, counted, report
+from dpcheck.core.tape_link import GAUSSIAN
 from dpcheck.core.types import Pair
 from dpcheck.evidence.gaps import ADD_IN_SQUARES, LAW_NAMES, TABULATED, THRESHOLD, Gaps
 from dpcheck.neighbours.differences import describe_edit
@@ -37,7 +38,8 @@ class ReleaseSpend:
 
     @property
     def charge(self) -> str:
-        charge = f"{self.law} of scale {self.scale:.4g}, cost {self.cost:.4g}"
+        unit = "mu = " if self.law == LAW_NAMES[GAUSSIAN] else ""  # It would be taken for an epsilon.
+        charge = f"{self.law} of scale {self.scale:.4g}, cost {unit}{self.cost:.4g}"
         if self.law == LAW_NAMES[THRESHOLD]:
             charge = f"a key of one input alone passes its threshold with chance {self.cost:.3g}"
         elif self.law in (LAW_NAMES[law] for law in TABULATED):
