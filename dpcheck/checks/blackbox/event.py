@@ -28,6 +28,10 @@ class Condition:
     label: str | None = None
     """The text that `value` is the code of."""
 
+    @property
+    def is_threshold(self) -> bool:
+        return self.comparison[0] in "<>"
+
     def holds(self, values: np.ndarray) -> np.ndarray:
         """Which of the feature's values meet it."""
         low, high = self.value - self.slack, self.value + self.slack

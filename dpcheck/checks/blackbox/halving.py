@@ -44,6 +44,7 @@ _WORTH_THREADS = 100_000  # Threads cost a fit on fewer outputs more than they s
 _ENOUGH_TO_FIT = 100_000  # More outputs can show a rare event, but hardly improve a precise one.
 _GROWTH = 5  # Each stage fits anew: smaller steps stop sooner, but spend more on fitting.
 _WELL_KNOWN = 10.0  # The z-score of an event that gives the shift between the inputs to within a tenth.
+_CLOSE = 1.2  # Times the claim: a bound that half as many trials might not keep above it.
 _WORTH_POOLING = 0.7  # Of an event's bound: a mirror that promises less would only dilute it.
 _MOST_SHRINKS = 48  # Each costs a fit, and only makes the witness easier to read.
 
@@ -127,13 +128,18 @@ class SuccessiveHalving:
 
     def _further_out(self, candidate: _Candidate) -> list[Finding]:
         """The best far tail, if it should beat the candidate's event; then the other, if worth pooling."""
+        is_threshold = any(each.is_threshold for each in candidate.finding.event.conditions)
+        if not is_threshold and self._refutes(candidate, margin=1.0):  # No model outweighs a giveaway.
+            return []
         validation = self._pool.halves(candidate.pair)[1]
         # A far tail ends the search, so its trials get all that is left.
         objective = replace(self._objective(candidate.paired), trials=max(self._affordable(1.0) / 2, 1.0))
         found = filter(None, (further_out(tail, validation, objective) for tail in candidate.finding.tails))
         far = sorted(found, key=lambda tail: -tail.utility)
-        # The candidate's own event is the luckiest of many.
-        if not far or far[0].utility <= objective.value(*candidate.finding.counts, margin=2.0):
+        # The candidate's own event is the luckiest of many, so a tail that should refute need not match it.
+        should_refute = far and far[0].utility > claimed_value(objective.claim) > 0
+        to_beat = objective.value(*candidate.finding.counts, margin=2.0 if should_refute else 1.0)
+        if not far or far[0].utility <= to_beat:
             return []
         return [tail for tail in far if tail.utility > _WORTH_POOLING * far[0].utility]
 
@@ -157,14 +163,16 @@ class SuccessiveHalving:
             # A rule on discrete outputs has no threshold that more samples could move a little.
             is_discrete = candidate.paired and self._pool.halves(candidate.pair)[1][0].repeats is not None
             return self._is_precise(candidate, 0.25 if is_discrete else 0.025)
-        # Short of a refutation in sight, only a rarer event could give one, and that takes a longer search.
-        return self._refutes_further_out(candidate, least_z=_WELL_KNOWN)
+        # Only a close call needs every trial. A longer search would confirm a wide lead, or else find that
+        # the tail is not Gaussian, and it may turn up a rarer event.
+        far, objective = self._further_out(candidate), self._objective(candidate.paired)
+        is_close = bool(far) and claimed_value(claim) < far[0].utility < _CLOSE * claimed_value(claim)
+        return is_close and objective.z_score(far[0].counts) > _WELL_KNOWN
 
-    def _refutes_further_out(self, candidate: _Candidate, least_z: float = 0.0) -> bool:
-        claim, objective = self._test.claim, self._objective(candidate.paired)
+    def _refutes_further_out(self, candidate: _Candidate) -> bool:
+        claim = self._test.claim
         return claim is not None and any(
-            tail.utility > claimed_value(claim) and objective.z_score(tail.counts) > least_z
-            for tail in self._further_out(candidate)
+            tail.utility > claimed_value(claim) for tail in self._further_out(candidate)
         )
 
     def _is_precise(self, candidate: _Candidate, within: float = 0.025) -> bool:
@@ -337,7 +345,7 @@ def _tune_threshold(
     sampler: Sampler, attack: Attack, validation: Sides, objective: Objective, trials: int
 ) -> Attack:
     """Moves the last threshold on streamed samples, when the search has budget left but no memory."""
-    if not attack.cuts or attack.event.conditions[-1].comparison not in (">=", ">", "<", "<="):
+    if not attack.cuts or not attack.event.conditions[-1].is_threshold:
         return attack
     *others, last = attack.event.conditions
     own, rival = validation[attack.favoured], validation[1 - attack.favoured]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def rounding_noise(ordered: np.ndarray) -> float:
     return float(size * (_SINGLE_NOISE if fit_singles and not are_short else _DOUBLE_NOISE))
 
 
-class _Ranked:
+class Ranked:
     """One side's values, sorted, without the absent ones."""
 
     def __init__(self, values: np.ndarray, repeats: np.ndarray | None) -> None:
@@ -60,12 +60,16 @@ class _Ranked:
         self._until = None if repeats is None else repeats[order].cumsum()[: len(self.values)]
         self.size = len(self.values) if self._until is None else int(self._until[-1:].sum())
 
+    def at(self, ranks: np.ndarray) -> np.ndarray:
+        return self.values[ranks if self._until is None else self._until.searchsorted(ranks, "right")]
+
+    def before(self, values: np.ndarray, side: Literal["left", "right"]) -> np.ndarray:
+        """How many outputs lie under each value; from the right, also those at it."""
+        rows = self.values.searchsorted(values, side)
+        return rows if self._until is None else np.append(0, self._until)[rows].astype(np.int64)
+
     def count(self, values: np.ndarray) -> np.ndarray:
-        first, last = self.values.searchsorted(values), self.values.searchsorted(values, "right")
-        if self._until is None:
-            return last - first
-        before = np.append(0, self._until)
-        return before[last] - before[first]
+        return self.before(values, "right") - self.before(values, "left")
 
     def repeated(self) -> np.ndarray:
         """The values that occur three times or more."""
@@ -73,10 +77,7 @@ class _Ranked:
         return _distinct(runs)
 
     def marks(self, quantiles: int, offset: float, tail_ratio: float) -> np.ndarray:
-        if not self.size:
-            return self.values
-        ranks = _ranks(self.size, quantiles, offset, tail_ratio)
-        return self.values[ranks if self._until is None else self._until.searchsorted(ranks, "right")]
+        return self.at(_ranks(self.size, quantiles, offset, tail_ratio)) if self.size else self.values
 
 
 def _distinct(ordered: np.ndarray) -> np.ndarray:
@@ -179,7 +180,7 @@ class Axis:
         return Condition(self.feature, comparison, float(value), _slack(float(value), self.noise), label)
 
 
-def _notable_atoms(sides: list[_Ranked], most: int) -> np.ndarray:
+def _notable_atoms(sides: list[Ranked], most: int) -> np.ndarray:
     """The repeated values that are commonest, or most lopsided."""
     atoms = _distinct(np.sort(np.concatenate([side.repeated() for side in sides])))
     if len(atoms) <= most:
@@ -202,9 +203,9 @@ def make_axis(
 ) -> Axis:
     """An axis of under 256 bins, unless `fine`, from the feature's values on each side."""
 
-    def rank(side: int) -> _Ranked:
+    def rank(side: int) -> Ranked:
         repeats = sides[side].repeats
-        return _Ranked(values[side][:most_rows], None if repeats is None else repeats[:most_rows])
+        return Ranked(values[side][:most_rows], None if repeats is None else repeats[:most_rows])
 
     ranked = list(each(rank, (0, 1)))
     labels = {**sides[0].labels, **sides[1].labels} if feature.operation == "label" else {}

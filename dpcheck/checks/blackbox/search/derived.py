@@ -36,7 +36,7 @@ def propose(survey: Survey, floating_point: bool) -> list[Proposal]:
     return list({proposal.feature: proposal for proposal in proposals}.values())
 
 
-def round_to_scale(value: float, scale: float) -> float:
+def _round(value: float, scale: float) -> float:
     """A short number that is close to `value`, compared with `scale`."""
     if not (abs(value) < 1e307 and 0 < scale / 10 < np.inf):
         return value
@@ -46,7 +46,7 @@ def round_to_scale(value: float, scale: float) -> float:
 def _distances(numbers: list[Profile]) -> Iterator[Proposal]:
     for profile in sorted(numbers, key=lambda p: -abs(p.shifts[2] / p.errors[2]))[:3]:
         if abs(profile.shifts[2]) > 2 * profile.errors[2]:  # The spreads differ by two standard errors.
-            centre = round_to_scale(profile.centre, 4 * profile.spread)
+            centre = _round(profile.centre, 4 * profile.spread)
             yield Proposal(Feature("distance", (profile.feature,), (centre,)), profile.noise)
 
 
@@ -94,7 +94,7 @@ def _summaries(survey: Survey) -> Iterator[Proposal]:
         )
         noises = [profile.noise for profile in profiles]
         spread = float(np.median([profile.spread for profile in profiles]))
-        centre = round_to_scale(float(np.median([profile.centre for profile in profiles])), spread)
+        centre = _round(float(np.median([profile.centre for profile in profiles])), spread)
         yield Proposal(Feature("sum", cells), sum(noises))
         yield Proposal(Feature("max", cells), max(noises))
         yield Proposal(Feature("min", cells), max(noises))
@@ -171,7 +171,7 @@ def _slope(later: Profile, earlier: Profile) -> float:
 
 def _rough_mean(profile: Profile) -> float:
     offset = profile.standardise(np.concatenate(profile.probe)).mean()
-    return round_to_scale(float(profile.centre + offset * profile.spread), 4 * profile.spread)
+    return _round(float(profile.centre + offset * profile.spread), 4 * profile.spread)
 
 
 def _products(survey: Survey) -> Iterator[Proposal]:

@@ -71,11 +71,11 @@ def _cuts(condition: Condition, sides: Sides) -> tuple[float, ...]:
     cuts = set()
     for below, mark in itertools.pairwise(marks):
         least = mark - (mark - below) / 4  # A shorter number may take a quarter of the bin below.
-        cuts.add(next((short for short in _shorter(mark) if least < short <= mark + condition.slack), mark))
+        cuts.add(next((short for short in shorter(mark) if least < short <= mark + condition.slack), mark))
     return tuple(sorted(cuts))
 
 
-def _shorter(value: float) -> list[float]:
+def shorter(value: float) -> list[float]:
     """The value with ever more digits."""
     return list(
         dict.fromkeys([round(value) + 0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 13))])
@@ -109,7 +109,7 @@ def _rounded(condition: Condition, others: Event, sides: Sides, objective: Objec
         )
 
     reached = utility(condition)
-    for value in _shorter(condition.value):
+    for value in shorter(condition.value):
         candidate = dataclasses.replace(condition, value=value)
         # A loss that the bound's two or three digits hardly show.
         if utility(candidate) >= reached - 0.003 * abs(reached):

@@ -10,21 +10,22 @@ import numpy as np
 from scipy import special
 
 from dpcheck.checks.blackbox.event import Event
-from dpcheck.checks.blackbox.features import Feature
-from dpcheck.checks.blackbox.search.bins import Sides
-from dpcheck.checks.blackbox.search.derived import round_to_scale
+from dpcheck.checks.blackbox.search.bins import Ranked, Sides
 from dpcheck.checks.blackbox.search.objective import Finding, Objective
+from dpcheck.checks.blackbox.search.polish import shorter
 from dpcheck.core.claims import DP
 from dpcheck.evidence.counts import Counts
 
 _FEWEST_HITS = 5  # A quantile from fewer is too rough.
 _STEP = 1.3  # Between the shares of successive thresholds.
+_ROUNDING = 0.1  # The share of its hits that a shorter threshold may gain or lose: well under a step.
 _CLEAR = 4.0  # The z-score of an event that gives the shift to within a quarter.
 _AGREEMENT = 2.5  # The standard errors within which two readings of the shift count as one.
 _MISFIT = 3.5  # The standard errors by which no threshold may fall short of the Gaussian.
 _LAST_LOOK = 0.35  # Roughly the share of alpha left to the best stake at the last look, with a delta.
 
 
+@np.errstate(all="ignore")
 def further_out(finding: Finding | None, validation: Sides, objective: Objective) -> Finding | None:
     """One of a finding's `tails`, at the threshold that should do best in the trials.
 
@@ -36,10 +37,15 @@ def further_out(finding: Finding | None, validation: Sides, objective: Objective
     (condition,), size = finding.event.conditions, validation[finding.favoured].size
     sides = validation[finding.favoured], validation[1 - finding.favoured]
     sign = -1 if condition.comparison[0] == ">" else 1
-    cuts, ladder = _ladder(condition.feature, sign, sides, finding.counts.hits, paired=objective.paired)
+    values = [sign * condition.feature.values(side) for side in sides]
+    own, rival = (Ranked(its_values, side.repeats) for its_values, side in zip(values, sides, strict=True))
+    both = Ranked(np.maximum(*values), sides[0].repeats) if objective.paired else Ranked(np.zeros(0), None)
+    cuts = _ladder(own, finding.counts.hits)
+    beyond = zip(*(each.before(cuts, "right").tolist() for each in (own, rival, both)), strict=True)
+    ladder = [Counts(hits, size, rival_hits, sides[1].size, twice) for hits, rival_hits, twice in beyond]
     if finding.counts.trials != size or (reading := _read_shift(ladder, finding.counts, objective)) is None:
         return None
-    counts, cuts = ladder[reading], cuts[: reading + 1]
+    counts = ladder[reading]
     hits, _, rival_hits, _, _ = np.array(ladder[: reading + 1]).T
     p = hits / size
     q = special.ndtr(special.ndtri(p) - _shift(counts))
@@ -48,23 +54,25 @@ def further_out(finding: Finding | None, validation: Sides, objective: Objective
     if np.any(rival_hits - expected > _MISFIT * np.sqrt(variance) + 1):
         return None
     best, bound = _best_threshold(p, q, together, objective, claim.epsilon)
-    value = round_to_scale(float(sign * cuts[best]), float(np.ptp(cuts)) / 4)
+    value = sign * _rounded(float(cuts[best]), own) + 0.0
     moved = replace(condition, comparison=">=" if sign < 0 else "<=", value=value)
     return replace(finding, event=Event((moved,)), counts=counts, utility=bound, is_modelled=True)
 
 
-def _ladder(
-    feature: Feature, sign: int, sides: Sides, least: int, *, paired: bool
-) -> tuple[np.ndarray, list[Counts]]:
-    """Thresholds from far out in the tail to its middle, or to `least` hits, and the counts beyond each."""
-    values = [np.repeat(sign * feature.values(side), side.weights.astype(int)) for side in sides]
-    own, rival, both = map(np.sort, (*values, np.maximum(*values) if paired else np.zeros(0)))
-    present = int(np.searchsorted(own, np.inf))
-    widest = max(present // 2, min(least, present), 1)
+def _ladder(own: Ranked, least: int) -> np.ndarray:
+    """Thresholds from far out in the tail to its middle, or to `least` hits."""
+    widest = max(own.size // 2, min(least, own.size), 1)
     ranks = widest / _STEP ** np.arange(np.log(widest / _FEWEST_HITS) / np.log(_STEP))
-    cuts = own[np.unique(ranks.astype(int)) - 1]
-    beyond = (np.searchsorted(each, cuts, "right").tolist() for each in (own, rival, both))
-    return cuts, [Counts(a, len(own), b, len(rival), c) for a, b, c in zip(*beyond, strict=True)]
+    return np.unique(own.at(ranks.astype(int) - 1))
+
+
+def _rounded(cut: float, own: Ranked) -> float:
+    """The shortest threshold that has about as many hits."""
+    if not np.isfinite(cut):
+        return cut
+    cuts = np.array([*shorter(cut), cut])
+    hits = own.before(cuts, "right")
+    return float(cuts[np.argmax(abs(hits - hits[-1]) <= _ROUNDING * hits[-1] + 1)])
 
 
 def _shift(counts: Counts) -> float:
@@ -73,15 +81,15 @@ def _shift(counts: Counts) -> float:
 
 
 def _read_shift(ladder: list[Counts], chosen: Counts, objective: Objective) -> int | None:
-    """The rung at which the tail's shift is known best: the commonest that agrees with a rare one."""
+    """The rung that gives the shift: the commonest if the whole tail has one shift, and else a rare one."""
     usable = [rung for rung, counts in enumerate(ladder) if counts.rival_hits and counts.hits < counts.trials]
     # The chosen threshold was lucky, so the first reading is further in.
     inner = [rung for rung in usable if ladder[rung].hits >= 2 * chosen.hits] or usable[-1:]
-    first = next((ladder[rung] for rung in inner if objective.z_score(ladder[rung]) >= _CLEAR), None)
+    first = next((rung for rung in inner if objective.z_score(ladder[rung]) >= _CLEAR), None)
     if first is None:
         return None
-    slack = _AGREEMENT * _shift(first) / objective.z_score(first)
-    return max(rung for rung in usable if abs(_shift(ladder[rung]) - _shift(first)) <= slack)
+    shift, z = _shift(ladder[first]), objective.z_score(ladder[first])
+    return usable[-1] if abs(_shift(ladder[usable[-1]]) - shift) <= _AGREEMENT * shift / z else first
 
 
 def _best_threshold(

@@ -153,6 +153,14 @@ def three_quarters_of_the_noise(data, rng, size):
     return data + rng.normal(0, 0.75 * gaussian_sigma(1.0, 1e-5), size)
 
 
+def squeezed_tails(data, rng, size):
+    return 1 / (1 + np.exp(-2 * (data + rng.normal(0, 0.55 * gaussian_sigma(1.0, 1e-5), size))))
+
+
+def giveaway_beside_tails_that_start_like_a_gaussians(data, rng, size):
+    return np.where(rng.random(size) < 0.0025 * data, np.nan, data + rng.logistic(size=size))
+
+
 def skips_the_noise(data, rng, size):
     return data + rng.laplace(size=size) * (rng.random(size) > 2e-4)
 
@@ -173,6 +181,8 @@ def thin_shift(data, rng, size):
 
 FAINT = {
     three_quarters_of_the_noise: ({"delta": 1e-5, "samples": 800_000}, "output"),
+    squeezed_tails: ({"delta": 1e-5, "samples": 300_000}, "output"),
+    giveaway_beside_tails_that_start_like_a_gaussians: ({"delta": 1e-5, "samples": 300_000}, "NaN"),
     skips_the_noise: ({"samples": 10**6}, "output == "),
     odd_value: ({"samples": 2 * 10**6}, "output == 0.5"),
     one_jump: ({"delta": 1e-5, "samples": 30_000}, "max(diff(output))"),
