@@ -7,6 +7,7 @@ import numpy as np
 import dpcheck
 from dpcheck.verification import DP, Entry, Mutant, Rate, Trace, verify
 from dpcheck.verification.baselines.records import Baseline, Curve, Refutation, Spend
+from dpcheck.verification.exact import check_exact
 
 PAIRS = [(0.0, 1.0)]
 
@@ -100,6 +101,7 @@ _MAKERS = {
     "bound": lambda: dpcheck.check_bound(power(1), [5], lambda x: 10.0, repeats=16, seed=0),
     "compare": _comparison,
     "distribution": lambda: dpcheck.assert_same_distribution(uniform, uniform, samples=20_000, seed=0),
+    "exact": lambda: check_exact(lambda rng: rng.random(3), runs=1, tolerance=0.0, seed=0),
     "mean": lambda: dpcheck.assert_mean(uniform, 0.5, bounds=(0, 1), tolerance=0.1, seed=0),
     "one-run": _one_run,
     "privacy": lambda: dpcheck.check_privacy(shifted, PAIRS, epsilon=0.9, samples=20_000, seed=0),

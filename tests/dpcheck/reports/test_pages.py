@@ -86,7 +86,7 @@ def test_every_kind_is_shown_from_a_file_and_its_text_stays_text(kind, tmp_path)
     assert text.splitlines()[-1] in page.text
     assert all(link.startswith(("#", "data:")) for link in page.values("href") + page.values("src"))
     pictures = page.pictures()
-    assert bool(pictures) == (most > 0 and kind not in ("baseline", "distribution", "one-run"))
+    assert bool(pictures) == (most > 0 and kind not in ("baseline", "distribution", "exact", "one-run"))
     assert not any(part.tag.endswith("script") for picture in pictures for part in picture.iter())
     if kind in ("audit", "trace"):
         assert any("<script>$\\oops{$" in "".join(picture.itertext()) for picture in pictures)
