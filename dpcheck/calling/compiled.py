@@ -18,7 +18,8 @@ from dpcheck.calling.copies import copier, is_immutable
 from dpcheck.calling.watchdog import Watchdog
 from dpcheck.core.borrowing import borrowed
 from dpcheck.core.errors import CannotCompileError
-from dpcheck.core.kernels import helper, kernel
+from dpcheck.core.kernels import kernel
+from dpcheck.core.splitmix import machine_seed_word
 from dpcheck.core.types import Dataset, Implementation, Mechanism, Output
 
 # Long beside the cost of entering a kernel, and short beside a person's patience.
@@ -37,10 +38,6 @@ class Restarts(NamedTuple):
 
 
 NO_RESTARTS = Restarts(np.zeros(0, np.uint64), np.zeros(0, np.uint64))
-
-# Of SplitMix64 (Steele, Lea and Flood 2014), whose nth number needs none of those before it.
-_GAMMA = np.uint64(0x9E3779B97F4A7C15)
-_FIRST_MIXER, _SECOND_MIXER = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 def is_compiled(function: object) -> bool:
@@ -210,20 +207,12 @@ def numba_position() -> tuple[float, float]:
     return np.random.random(), random.random()  # noqa: NPY002
 
 
-@helper
-def _split_mix(start: np.uint64, steps: int) -> np.uint64:
-    bits = start + _GAMMA * np.uint64(steps)
-    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST_MIXER
-    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND_MIXER
-    return bits ^ (bits >> np.uint64(31))
-
-
 @kernel
 def _restart(words: np.ndarray, key: np.ndarray, row: int) -> None:
     """As `Streams.restart` does, unless there is no key. Reading the words from an array would cost more."""
     if len(key):
         for word in range(3):
-            words[word] = _split_mix(key[word], row)
+            words[word] = machine_seed_word(key[word], row, word)
         words[3] = words[4] = 0
 
 

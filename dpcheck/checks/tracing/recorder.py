@@ -1,7 +1,6 @@
 """The layout of a tape, and the one compiled function through which every kernel writes to it."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numba.extending import intrinsic
 
 from dpcheck.core.kernel_cache import cached_cfunc
 from dpcheck.core.kernels import helper
+from dpcheck.core.splitmix import machine_seed_word
 from dpcheck.core.tape_link import RECORDER
 from dpcheck.core.types import Intrinsic
 
@@ -36,25 +36,6 @@ _LABEL = np.dtype([("bytes", "i8"), ("width", "i8"), ("text", "u1", LABEL_BYTES)
 _WORDS = np.dtype([(name, "i8") for name in ("key", "state", "used", "forced", "forced_count")])
 HEADER = np.dtype([*_WORDS.descr, ("labels", _LABEL, _LABELS)])
 _LABELS_AT, _ROWS_AT = _WORDS.itemsize, HEADER.itemsize
-
-
-def _splitmix(number: Callable[[int], Any]) -> Callable[[int, int, int], int]:
-    """SplitMix64 (Steele, Lea and Flood 2014), on Python's integers or on the machine's."""
-    step, first, second, mask = map(
-        number, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 2**64 - 1)
-    )
-
-    def seed_word(key: int, position: int, word: int) -> int:
-        bits = (number(key) + number(3 * position + word) * step) & mask
-        bits = ((bits ^ (bits >> number(30))) * first) & mask
-        bits = ((bits ^ (bits >> number(27))) * second) & mask
-        return bits ^ (bits >> number(31))
-
-    return seed_word
-
-
-seed_word = _splitmix(int)
-_machine_seed_word = helper(_splitmix(np.uint64))
 
 
 @intrinsic
@@ -120,7 +101,7 @@ def _record(
             2 * np.int64(state[3]) - (np.int64(state[4]) & 1),
         )
         for word in range(3):
-            state[word] = _machine_seed_word(header["key"], used + 1, word)
+            state[word] = machine_seed_word(header["key"], used + 1, word)
         state[3] = state[4] = 0
     return released
 

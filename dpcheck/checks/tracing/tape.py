@@ -16,10 +16,10 @@ from dpcheck.checks.tracing.recorder import (
     LABEL_BYTES,
     MAX_ENTRIES,
     compiled_recorder,
-    seed_word,
 )
 from dpcheck.core.errors import UsageError, printable
 from dpcheck.core.noise import Noise
+from dpcheck.core.splitmix import seed_word
 from dpcheck.core.tape_link import OPEN_TAPES, STOPPED, shape_code
 
 _WORD, _REAL = ctypes.c_int64, ctypes.c_double

@@ -15,8 +15,8 @@ import numpy as np
 from dpcheck.calling.randomness import Family, Streams
 from dpcheck.checks.tracing.plain.additions import Additions, Cells, like_bool
 from dpcheck.checks.tracing.plain.marks import COMPARISONS, Numbers, marked, unmarked
-from dpcheck.checks.tracing.recorder import seed_word
 from dpcheck.core.errors import printable
+from dpcheck.core.splitmix import seed_word
 from dpcheck.core.tape_link import GAUSSIAN, LAPLACE
 from dpcheck.evidence.gaps import EXPONENTIAL, GEOMETRIC, GUMBEL, Table
 
