@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from dpcheck import neighbours
 from dpcheck.audits.faults import Make
-from dpcheck.audits.spaces import FAR
+from dpcheck.audits.spaces import FAR, NEAR
 from dpcheck.verification import Mutant, Setting, Space, Trace
 
 ArrayPairs = list[tuple[np.ndarray, np.ndarray]]
@@ -32,12 +32,14 @@ def replacing(
 def across(centre: ArrayLike, reach: ArrayLike, rows: int) -> ArrayPairs:
     """The first, a middle and the last record each cross their domain, from `centre - reach` to its opposite.
 
-    They go from edge to edge, from far beyond to far beyond, and from zeros to far beyond.
+    They go from edge to edge, from far beyond to far beyond, and from zeros to far beyond. The first also
+    goes from just beyond to just beyond.
     """
     centre, reach = np.asarray(centre, dtype=float), np.asarray(reach, dtype=float)
-    far = FAR * reach
+    far, near, table = FAR * reach, NEAR * reach, [centre + reach / 2] * rows
     changes = [(centre - reach, centre + reach), (centre - far, centre + far), (0 * centre, centre - far)]
-    return replacing([centre + reach / 2] * rows, changes, at=(0, rows // 2, rows - 1))
+    just_beyond = replacing(table, [(centre - near, centre + near)], at=[0])
+    return replacing(table, changes, at=(0, rows // 2, rows - 1)) + just_beyond
 
 
 def searched(

@@ -21,6 +21,7 @@ INTERVAL = {
 
 EXACT = 0.999  # The `least_share` of a calibration with no slack: it leaves room only for rounding.
 FAR = 50  # Beyond a bound by this many times its size, an unclipped value cannot be missed.
+NEAR = 1.2  # So little beyond a ball that no single entry of a dense vector is out of range.
 
 FLOATING_POINT = {"privacy in floating point": "the sampler is not hardened"}
 

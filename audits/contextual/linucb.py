@@ -174,7 +174,7 @@ BATCHED = Entry(
             tree_order,
             instances=gaps(1, 7),
             mutants=(
-                no_exploration(linucb_batched),
+                growing_bonus(linucb_batched, 2**22),
                 with_setting(
                     "batches of T^(9/10) users",
                     linucb_batched,

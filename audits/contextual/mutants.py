@@ -43,6 +43,7 @@ def bonus_times(name: str, make: Make, factor: Callable[[int], float]) -> Mutant
 
 
 def growing_bonus(make: Make, first_horizon: int) -> Mutant:
+    """Its runs vary little. Greedy play may be stuck in only some, which takes many runs to convict."""
     return with_setting(
         "a bonus that grows as T^(1/4)",
         make,

@@ -11,11 +11,11 @@ from dpcheck import accounting, online
 from dpcheck.algorithms.contextual.reweighted import reweighted_joint, reweighted_local
 from dpcheck.audits.contextual import privacy
 from dpcheck.audits.contextual.elimination import elimination_errors, error_bound, tuning_rounds
-from dpcheck.audits.contextual.mutants import bonus_times, noise_times, unclipped_features
+from dpcheck.audits.contextual.mutants import bonus_times, growing_bonus, noise_times, unclipped_features
 from dpcheck.audits.contextual.privacy import FAR, TablePairs, audit, audited_faults, replacing, traced_faults
 from dpcheck.audits.contextual.regret import ORDINARY, gaps, in_horizon, powers, rate
 from dpcheck.audits.contextual.steps import refusals
-from dpcheck.audits.faults import Algorithm, Make, ignoring, no_exploration, with_fields, with_setting
+from dpcheck.audits.faults import Algorithm, Make, ignoring, with_fields, with_setting
 from dpcheck.audits.spaces import FLOATING_POINT, multiplier
 from dpcheck.verification import (
     DP,
@@ -186,7 +186,7 @@ JOINT = Entry(
             powers(20, 24, 26, 28, 32),
             gaps(2, 11),
             _unweighted(reweighted_joint),
-            no_exploration(reweighted_joint),
+            growing_bonus(reweighted_joint, 2**26),
         ),
         _root_rate(
             "sqrt(T ln T) even where z grows as sqrt(T): the cost of privacy is additive",
@@ -217,7 +217,7 @@ LOCAL = Entry(
             powers(33, 37, 39, 41, 45),
             gaps(4, 13),
             _unweighted(reweighted_local),
-            no_exploration(reweighted_local),
+            growing_bonus(reweighted_local, 2**39),
         ),
         rate(
             "regret grows as the noise multiplier z",

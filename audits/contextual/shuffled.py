@@ -209,7 +209,7 @@ CONCURRENT = Entry(
             _HORIZONS,
             tree_order,
             instances=gaps(2, 7),
-            mutants=(no_exploration(linucb_concurrent), _GROWING),
+            mutants=(_GROWING,),
         ),
         in_horizon(
             "T^(5/9) and its logarithms at k = 2",

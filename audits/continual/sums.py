@@ -23,7 +23,19 @@ from dpcheck.audits.spaces import (
     noise_variance,
     whole_curve,
 )
-from dpcheck.verification import DP, Audit, Bound, Entry, Mean, Mutant, OneOf, Setting, Size, Space, Trace
+from dpcheck.verification import (
+    DP,
+    Audit,
+    Entry,
+    Exact,
+    Mean,
+    Mutant,
+    OneOf,
+    Setting,
+    Size,
+    Space,
+    Trace,
+)
 
 Variance = Callable[[Setting, int], float]
 """That of the sum at a time, over width^2."""
@@ -121,12 +133,12 @@ def _entry(
                 samples=20_000,
                 mutants=(_rescaled("10% too much noise", make, 1.1),),
             ),
-            Bound(
+            Exact(
                 "with next to no noise, sums of arrays are within radius / 20 of the clipped sums",
                 over=arrays.but(epsilon=1e6, delta=0.0 if has_laplace else 1e-5),
-                run=streams.largest_error,
-                bound=lambda _: 0.05,
-                max_repeats=256,
+                errors=streams.largest_error,
+                tolerance=0.05,  # Over eight deviations of the noise that is left.
+                runs=32,
                 mutants=(rescaled("clips at half the radius", make, 0.5, "radius"), ignoring("radius", make)),
             ),
         ),

@@ -62,10 +62,10 @@ def _changes(setting: Setting, weights: np.ndarray) -> ArrayPairs:
     return [(farthest, -farthest), (FAR * farthest, -FAR * farthest), (farthest, 0 * farthest)]
 
 
-def _dense(setting: Setting) -> tuple[np.ndarray, np.ndarray]:
-    """Far outside in every coordinate, where a clip in too weak a norm lets most through."""
-    far = np.full(setting.dimension, FAR * setting.gradient_bound)
-    return far, -far
+def _dense(setting: Setting) -> ArrayPairs:
+    """Far out in every coordinate, where a weak clip shows; and in the box, where a skipped one does."""
+    corner = np.full(setting.dimension, setting.gradient_bound)
+    return [(FAR * corner, -FAR * corner), (corner, -corner)]
 
 
 def _tables(setting: Setting, changes: ArrayPairs) -> ArrayPairs:
@@ -120,7 +120,7 @@ def privacy_checks(system: System, space: Space, **audited_at: float) -> list[Tr
         trace(
             "all messages and iterates spend exactly the dual norm of the user's levels",
             mechanism=partial(_transcript, lambda setting, _: _uneven(setting)),
-            pairs=lambda setting: _tables(setting, [*_changes(setting, _weights(setting)), _dense(setting)]),
+            pairs=lambda setting: _tables(setting, [*_changes(setting, _weights(setting)), *_dense(setting)]),
             mutants=(
                 *gross,
                 _noise_times("1% too little noise", system, 0.99),
