@@ -18,7 +18,7 @@ from dpcheck.calling.copies import copier, is_immutable
 from dpcheck.calling.watchdog import Watchdog
 from dpcheck.core.borrowing import borrowed
 from dpcheck.core.errors import CannotCompileError
-from dpcheck.core.kernels import kernel
+from dpcheck.core.kernels import inlined_kernel, kernel
 from dpcheck.core.splitmix import machine_seed_word
 from dpcheck.core.types import Dataset, Implementation, Mechanism, Output
 
@@ -207,7 +207,7 @@ def numba_position() -> tuple[float, float]:
     return np.random.random(), random.random()  # noqa: NPY002
 
 
-@kernel
+@inlined_kernel
 def _restart(words: np.ndarray, key: np.ndarray, row: int) -> None:
     """As `Streams.restart` does, unless there is no key. Reading the words from an array would cost more."""
     if len(key):

@@ -18,12 +18,17 @@ State = TypeVar("State", bound=type)
 _NAME_USES: Counter[str] = Counter()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if is_jitted(compiled):
         cache_on_disk(compiled)
     return compiled
+
+
+def inlined_kernel(function: Function) -> Function:
+    """A kernel so short that a call from another's loop, with its arrays, would cost more than its work."""
+    return kernel(function, forceinline=True)
 
 
 def helper(function: Function) -> Function:
