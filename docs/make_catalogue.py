@@ -89,8 +89,7 @@ def claim(check):
     if isinstance(check, Rate | Bound):
         notes.append("two-sided" if check.tight else "one-sided")
         notes += [f"the {check.quantile:g} quantile"] if check.quantile else []
-    if isinstance(check, Rate) and check.why_tolerant:
-        notes.append(f"tolerance {check.tolerance:g}: {check.why_tolerant}")
+        notes += [f"tolerance {check.tolerance:g}: {check.why_tolerant}"] if check.why_tolerant else []
     return f"{check.claim} ({'; '.join(notes)})" if notes else check.claim
 
 

@@ -43,6 +43,7 @@ from .loading import load as load
 from .logs.rate import check_rate_data as check_rate_data
 from .neighbours.relation import Relation as Relation
 from .online.result import CompareResult as CompareResult
+from .verification.exact import ExactResult as ExactResult
 from .verification.result import VerifyResult as VerifyResult
 
 __version__: str

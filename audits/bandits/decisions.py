@@ -43,7 +43,7 @@ def follows(claim: str, script: Script, make: Make, space: Space, *mutants: Muta
     return Exact(
         claim,
         over=space,
-        errors=lambda setting, make, rng: (not step for step in script(setting, made(setting, make), rng)),
+        errors=lambda setting, make, rng: (1 - step for step in script(setting, made(setting, make), rng)),
         runs=_SCRIPTS,
         mutants=mutants or (more_exploration(make),),
     )

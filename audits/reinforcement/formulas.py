@@ -98,16 +98,16 @@ def _is_refused(agent: Algorithm, call: Callable[..., None]) -> bool:
     return False
 
 
-def _accepted(setting: Setting, make: Make, rng: np.random.Generator) -> Iterator[bool]:
+def _accepted(setting: Setting, make: Make, rng: np.random.Generator) -> Iterator[int]:
     agent, steps = made(setting, make), setting.steps
-    yield from (not _is_refused(agent, call) for call in _bad_calls(setting))
+    yield from (1 - _is_refused(agent, call) for call in _bad_calls(setting))
 
     def serve(agent: Algorithm, noise: Noise) -> None:
         agent.learn(np.zeros(steps + 1, int), np.zeros(steps, int), np.zeros(steps), noise)
 
     for _ in range(setting.horizon):
         serve(agent, Noise(rng))
-    yield not _is_refused(agent, serve)
+    yield 1 - _is_refused(agent, serve)
 
 
 def exact_checks(

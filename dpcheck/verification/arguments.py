@@ -1,4 +1,4 @@
-"""Which arguments a function has, for the rule that each is varied or is listed as untested."""
+"""Which arguments the functions of an entry have."""
 
 import inspect
 from collections.abc import Callable
@@ -21,3 +21,12 @@ def arguments_of(make: Callable[..., object]) -> list[str]:
         elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             names.append(parameter.name)
     return names
+
+
+def can_take(function: Callable[..., object], count: int) -> bool:
+    """Whether it has room for so many arguments by position, or does not say."""
+    try:
+        inspect.signature(function).bind_partial(*range(count))
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)
+    return True

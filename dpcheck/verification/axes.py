@@ -35,6 +35,10 @@ class Axis(ABC):
     def named(self, text: str) -> list[object]:
         """The value that has this text, or none."""
 
+    def enlarged(self, value: object) -> object:
+        """The largest size in place of a size, and any other value as it is."""
+        return value
+
 
 @dataclass(frozen=True)
 class Fixed(Axis):
@@ -116,7 +120,8 @@ class Scale(Axis):
 class Size(Axis):
     """A whole number, such as a horizon or a dimension.
 
-    Draws include a power of two, a number that is none, and 1, as far as the range has them.
+    Draws include a power of two, a number that is none, and 1, as far as the range has them. They are even
+    in the logarithm, so most are small. Where a check's `cover` is "pairs", one setting has `high` itself.
 
     Parameters
     ----------
@@ -157,6 +162,9 @@ class Size(Axis):
     def named(self, text: str) -> list[object]:
         return [int(text)] if text.isdecimal() and self.low <= int(text) <= self.high else []
 
+    def enlarged(self, value: object) -> object:
+        return int(self.high)
+
     def __str__(self) -> str:
         return f"{self.low} to {self.high}"
 
@@ -194,6 +202,9 @@ class OneOf(Axis):
 
     def named(self, text: str) -> list[object]:
         return [value for option in self.options for value in option.named(text)][:1]
+
+    def enlarged(self, value: object) -> object:
+        return next(option.enlarged(value) for option in self.options if option.named(text_of(value)))
 
     def __str__(self) -> str:
         return " or ".join(map(str, self.options))

@@ -16,8 +16,9 @@ from dpcheck.core.errors import UsageError, brief, non_negative, whole
 from dpcheck.core.result import Result
 from dpcheck.core.types import Mechanism, Observe
 from dpcheck.neighbours.relation import Pairs
+from dpcheck.verification.arguments import can_take
 from dpcheck.verification.exact import check_exact
-from dpcheck.verification.space import Cover, Setting, Space
+from dpcheck.verification.space import Cover, Setting, Space, is_unread
 
 Kind = Literal["audit", "trace", "rate", "utility"]
 
@@ -33,8 +34,15 @@ Guarantee: TypeAlias = Claim | type[Claim] | Callable[[Setting], Claim]
 """A claim; a kind of claim, whose parameters the setting holds; or a function of the setting."""
 
 FALSE_ALARM = 1e-6  # Of each check, so that a catalogue of hundreds hardly ever fails by chance.
-_USUAL_TOLERANCE = 0.05  # The default of `check_rate`.
+_USUAL_TOLERANCE = 0.05  # The default of `check_rate` and `check_bound`.
 _ROUNDING = 1e-6  # A Gaussian calibration and its spend are each found by a search.
+
+_CALLS_IN_A_SPACE = {
+    "mechanism": ("setting", "algorithm"),
+    "run": ("setting", "algorithm", "rng"),
+    "errors": ("setting", "algorithm", "rng"),
+    "sample": ("setting", "algorithm", "rng", "size"),
+}
 
 
 def one_line(name: str, text: object) -> None:
@@ -161,6 +169,10 @@ class Check(ABC):
         for name in ("pairs", "guarantee", "least_share", "expected", "grid", "instances"):
             if space is None and callable(getattr(self, name, None)):
                 raise UsageError(f"{name} of {brief(self.claim)} depends on a setting; give space= or over=")
+        for name, arguments in _CALLS_IN_A_SPACE.items() if space else ():
+            if callable(function := getattr(self, name, None)) and not can_take(function, len(arguments)):
+                call = f"{name}({', '.join(arguments)})"
+                raise UsageError(f"{brief(self.claim)} has a space, so it calls {call}; take those arguments")
 
     def shortfall(self, result: Result, terms: Terms) -> str:
         """How a result that is consistent in itself misses this claim, if it does."""
@@ -268,7 +280,7 @@ class Trace(PrivacyCheck):
 
     def shortfall(self, result: Result, terms: Terms) -> str:
         assert isinstance(result, TraceResult)
-        share, least = result.budget_share or 0.0, terms.value(self.least_share)
+        share, least = result.budget_share or 0.0, non_negative("least_share", terms.value(self.least_share))
         if result.verdict != "consistent" or share >= least * (1 - _ROUNDING):
             return ""
         return (
@@ -289,10 +301,16 @@ class CurveCheck(Check):
     instances: Sequence[object] | Callable[[Setting], Sequence[object]] | None = None
     quantile: float | None = None
     tight: bool = False
+    tolerance: float = _USUAL_TOLERANCE
+    why_tolerant: str = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         whole("max_repeats", self.max_repeats)
+        if non_negative("tolerance", self.tolerance) > _USUAL_TOLERANCE and not self.why_tolerant:
+            raise UsageError(
+                f"tolerance={self.tolerance!r} is above {_USUAL_TOLERANCE}; give the reason in why_tolerant="
+            )
 
     def space_within(self, space: Space | None) -> Space | None:
         space = super().space_within(space)
@@ -314,8 +332,8 @@ class CurveCheck(Check):
             settings = {1.0: terms.setting}
             if grid is not None:
                 settings = {x: terms.setting.but(**{self.varies: x}) for x in grid}
-            grid, run = list(settings), partial(_at_x, self.run, settings, (algorithm,))
-            bound = partial(_at_x, bound, settings, ()) if callable(bound) else bound
+            grid, run = list(settings), partial(_run_at, self.run, settings, self.varies, algorithm)
+            bound = partial(_bound_at, bound, settings) if callable(bound) else bound
         return partial(
             check,
             run,
@@ -324,6 +342,7 @@ class CurveCheck(Check):
             instances=terms.value(self.instances),
             quantile=self.quantile,
             tight=self.tight,
+            tolerance=self.tolerance,
             max_repeats=self.max_repeats,
             confidence=1 - terms.false_alarm,
             seed=terms.seed,
@@ -332,14 +351,22 @@ class CurveCheck(Check):
         )
 
 
-def _at_x(
-    function: Callable[..., float],
+def _run_at(
+    run: Callable[..., float],
     settings: Mapping[float, Setting],
-    first: tuple[object, ...],
+    varies: str,
+    algorithm: Algorithm,
     x: float,
     *rest: object,
 ) -> float:
-    return function(settings[x], *first, *rest)
+    value = run(settings[x], algorithm, *rest)
+    if is_unread(settings[x], varies):  # The curve would be flat, and pass nearly any bound.
+        raise UsageError(f"nothing reads setting.{varies}; give varies= the name that run reads x by")
+    return value
+
+
+def _bound_at(bound: Callable[[Setting], float], settings: Mapping[float, Setting], x: float) -> float:
+    return bound(settings[x])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -374,20 +401,9 @@ class Rate(CurveCheck):
     kind: ClassVar[Kind] = "rate"
 
     towards: Literal["infinity", "zero"] = "infinity"
-    tolerance: float = _USUAL_TOLERANCE
-    why_tolerant: str = ""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if non_negative("tolerance", self.tolerance) > _USUAL_TOLERANCE and not self.why_tolerant:
-            raise UsageError(
-                f"tolerance={self.tolerance!r} is above {_USUAL_TOLERANCE}; give the reason in why_tolerant="
-            )
 
     def call(self, algorithm: Algorithm, terms: Terms) -> Call:
-        return self._measure(
-            dpcheck.check_rate, algorithm, terms, towards=self.towards, tolerance=self.tolerance
-        )
+        return self._measure(dpcheck.check_rate, algorithm, terms, towards=self.towards)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -397,11 +413,13 @@ class Bound(CurveCheck):
     Parameters
     ----------
     claim, mutants, run, grid, max_repeats, instances, quantile, over, cover, varies
-        As for `Rate`. With a space, the grid may be left out.
+        As for `Rate`. With a space, the grid may be left out; a report then gives its one value at x = 1.
     bound : callable
         The most that the regret or error may be, as a function of x or of the setting.
     tight : bool
         Whether a value under the bound is a violation too.
+    tolerance, why_tolerant : optional
+        The share by which a value may miss the bound, and the reason if that is above the default of 0.05.
     """
 
     kind: ClassVar[Kind] = "utility"
@@ -459,8 +477,9 @@ class Exact(Check):
     mutants : sequence of Mutant
         At least one, each of which this check must catch.
     errors : callable
-        `errors(algorithm, rng)` returns how far the algorithm is from the formula, or yields many such
-        errors. One whose size is over the tolerance, or NaN, is a violation and ends the run.
+        `errors(algorithm, rng)` returns how far the algorithm is from the formula, as a number or an
+        array, or yields many such. An error whose size is over the tolerance, or NaN, is a violation and
+        ends the run. True and False are refused, since either could mean that all is well.
     tolerance : float
         The largest error that rounding can explain.
     runs : int

@@ -1,7 +1,7 @@
 """Holds an algorithm to a formula that it must meet but for rounding. Nothing here is statistical."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import ClassVar
@@ -17,7 +17,16 @@ Errors = Callable[[np.random.Generator], float | Iterable[float]]
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ExactResult(Result):
-    """`error` is the largest of the `compared` errors. A violation is the last of them."""
+    """What an `Exact` check of an entry gives.
+
+    Attributes
+    ----------
+    verdict : "violated", "consistent", or "inconclusive" if nothing was compared
+    error, tolerance : float
+        The largest error, and the most that is allowed.
+    compared : int
+        The number of errors. A violation is the last of them.
+    """
 
     kind: ClassVar[str] = "exact"
 
@@ -37,18 +46,23 @@ class ExactResult(Result):
         return report(f"{self.verdict}: {headline}", rows)
 
 
-def _size(error: object) -> float:
-    if not isinstance(error, Real | np.bool_):
-        raise UsageError(f"errors must return or yield numbers, got {brief(error)}")
-    return abs(float(error))
+def _sizes(errors: object) -> Iterator[float]:
+    if isinstance(errors, bool | np.bool_):
+        raise UsageError("errors must return or yield differences, not True or False, as np.allclose does")
+    if isinstance(errors, Real):
+        yield abs(float(errors))
+    elif isinstance(errors, Iterable) and not isinstance(errors, str | bytes | Mapping):
+        for each in errors.flat if isinstance(errors, np.ndarray) else errors:
+            yield from _sizes(each)
+    else:
+        raise UsageError(f"errors must return or yield numbers, got {brief(errors)}")
 
 
 def check_exact(errors: Errors, *, runs: int, tolerance: float, seed: int) -> ExactResult:
     """It stops at the first violation, after which an algorithm and its formula may be out of step."""
     largest, compared = 0.0, 0
     for run in range(runs):
-        found = errors(stream(seed, run))
-        for size in map(_size, found if isinstance(found, Iterable) else [found]):
+        for size in _sizes(errors(stream(seed, run))):
             compared += 1
             if size > tolerance or math.isnan(size):
                 return ExactResult(

@@ -115,7 +115,9 @@ class Outcome:
         if self.setting and not self.passed:
             pins = " ".join(f"--at {shlex.quote(f'{name}={text}')}" for name, text in self.setting)
             rows.append(("replay", f"verify it again with --seed {seed} {pins}"))
-        return f"{report(self.title, rows)}\n{self.result}"
+        # The trace's own headline would call a shortfall consistent.
+        result = str(self.result).partition("\n")[2] if self.shortfall else self.result
+        return f"{report(self.title, rows)}\n{result}"
 
     @property
     def status(self) -> str:

@@ -119,7 +119,7 @@ def verify(
         raise UsageError(f"at must map names to values, got {brief(at)}")
     pins = {name: text_of(value) for name, value in (at or {}).items()}
     if pins and not (baseline is None and save_baseline is None):
-        raise UsageError("a baseline is kept at each check's own settings; leave out either it or at")
+        raise UsageError("--at, or at=, cannot go with a baseline, which is kept at each check's own setting")
     seed, saved = resolve_seed(seed), None if baseline is None else read_baseline(baseline)
     if save_baseline is not None:
         read_target(save_baseline)

@@ -62,9 +62,11 @@ class Setting(Mapping[str, Any]):
     def __init__(self, drawn: Mapping[str, object], derived: Mapping[str, Derived]) -> None:
         self._drawn, self._values = dict(drawn), dict(drawn)
         self._derived = {name: rule for name, rule in derived.items() if name not in drawn}
+        self._unread = set(drawn)  # A copy or a text may pass on any value, so it reads them all.
 
     def but(self, **changes: object) -> "Setting":
         """With these values, and with what is derived worked out again."""
+        self._unread.clear()
         return Setting(self._drawn | changes, self._derived)
 
     def only(self, *names: str) -> dict[str, Any]:
@@ -83,6 +85,7 @@ class Setting(Mapping[str, Any]):
         return self[name]
 
     def __getitem__(self, name: str) -> Any:
+        self._unread.discard(name)
         if name not in self._values:  # Derived on first use: it may need an x that the grid adds later.
             self._values[name] = self._derived[name].value(self)
         return self._values[name]
@@ -108,7 +111,12 @@ class Setting(Mapping[str, Any]):
     @property
     def texts(self) -> tuple[tuple[str, str], ...]:
         """The name and the text of each value that is not derived."""
-        return tuple((name, text_of(value)) for name, value in self._drawn.items())
+        return tuple((name, text_of(self[name])) for name in self._drawn)
+
+
+def is_unread(setting: Setting, name: str) -> bool:
+    """Whether nothing that was given this setting can have used that value."""
+    return name in setting._unread
 
 
 class Space:
@@ -159,12 +167,18 @@ class Space:
         return Setting(drawn, self.derived)
 
     def draw(self, seed: int, cover: Cover = "pairs") -> list[Setting]:
-        """The reference, and then settings that reach each stratum, or each pair of strata of two axes."""
+        """The reference, and then settings that reach each stratum, or each pair of strata of two axes.
+
+        The pairs are followed by one setting with the largest sizes, which a draw seldom comes near.
+        """
         rng, strata = stream(seed), {name: axis.strata() for name, axis in self.axes.items()}
         settings = [self.reference]
         for row in _covering_rows(list(map(len, strata.values())), 2 if cover == "pairs" else 1, rng):
             drawn = {name: strata[name][at](rng.random()) for name, at in zip(strata, row, strict=True)}
             settings.append(Setting(drawn, self.derived))
+        if cover == "pairs":
+            last = settings[-1]
+            settings.append(last.but(**{name: axis.enlarged(last[name]) for name, axis in self.axes.items()}))
         return list(dict.fromkeys(settings))
 
     def pinned(self, texts: Mapping[str, str]) -> "Space | None":

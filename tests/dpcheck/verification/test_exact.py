@@ -23,12 +23,12 @@ def entry(algorithm, *checks, **options):
     ("errors", "verdict"),
     [
         (0.0, "consistent"),
-        ([1e-6, -1e-6, False, np.False_], "consistent"),
+        ([1e-6, -1e-6, 0, np.zeros((2, 3)), np.zeros(())], "consistent"),
         (np.array([0, 1.1e-6, 0]), "violated"),
         ([0, -1.1e-6], "violated"),
         ([0, math.nan], "violated"),
         (math.inf, "violated"),
-        (np.True_, "violated"),
+        ([0, np.eye(2)], "violated"),
         ([], "inconclusive"),
     ],
 )
@@ -97,7 +97,10 @@ def test_a_baseline_of_zeros_claims_no_share_and_still_sees_a_rise(tmp_path):
     ("errors", "options", "message"),
     [
         (None, {}, "must return or yield numbers, got None"),
-        ([np.zeros(2)], {}, "must return or yield numbers"),
+        (["0"], {}, "must return or yield numbers"),
+        ({0: 5.0}, {}, "must return or yield numbers"),
+        (np.allclose(1, 2), {}, "not True or False"),
+        ([np.isclose([1], [2])], {}, "not True or False"),
         (0.0, {"runs": 0}, "runs"),
         (0.0, {"tolerance": -1}, "tolerance"),
     ],

@@ -1,8 +1,9 @@
 """Spaces of settings: what every draw reaches, and what `verify` makes of a fault at some settings."""
 
+import math
 import shlex
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import combinations, product
 
 import cloudpickle
@@ -85,7 +86,14 @@ def test_any_seed_reaches_every_pair_of_strata(seed):
         assert {(row[a], row[b]) for row in drawn} == set(product(possible[a], possible[b]))
     each = [strata(setting) for setting in SPACE.draw(seed, "each")]
     assert [set(column) for column in zip(*each, strict=True)] == list(map(set, possible))
-    assert len(each) == 4 < len(drawn) <= 10
+    assert len(each) == 4 < len(drawn) <= 11
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_seed_reaches_the_largest_sizes(seed):
+    space = Space(users=Size(1, 1000), rows=OneOf(Size(1, 3), Size(50, 70)), clip=OneOf("box", "ball"))
+    last = space.draw(seed)[-1]
+    assert (last.users, last.rows) in [(1000, 3), (1000, 70)]
 
 
 def test_values_stay_in_range_keep_their_type_and_avoid_one_and_round_numbers():
@@ -145,6 +153,7 @@ def test_too_much_noise_is_a_violation_only_where_the_entry_says_that_there_is_n
     result = verify(wasteful, profile="quick")
     assert result.verdict == "violated"
     assert "spends 90% of the guarantee, and the entry claims at least 99.9%" in str(result)
+    assert "consistent:" not in str(result)
     assert (
         verify(replace(wasteful, checks=[replace(TRACE, least_share=0)]), profile="quick").verdict
         == "consistent"
@@ -173,6 +182,45 @@ def test_settings_share_the_false_alarm_rate():
     assert first.result.false_alarm * len(first.trials) == pytest.approx(1e-6)
     assert (1 - second.result.confidence) * len(second.trials) == pytest.approx(1e-6)
     assert len(first.trials) > 1
+
+
+def test_a_bound_takes_a_tolerance():
+    over = Bound(
+        "is at most 1",
+        over=RATE.over.without("root"),
+        run=lambda setting, factor, rng: 1.04,
+        bound=lambda setting: 1,
+        max_repeats=4096,  # Enough to rule out that one run in 26 is 0.
+        mutants=RATE.mutants,
+    )
+    results = (
+        verify(replace(CURVE, checks=[replace(over, tolerance=t)]), profile="quick") for t in (0.05, 0)
+    )
+    assert [result.verdict for result in results] == ["consistent", "violated"]
+
+
+def test_a_grid_that_nothing_reads_passes_no_rate():
+    misspelt = replace(RATE, over=RATE.over.but(users=Size(1, 9)), varies="user", bound=0.1)
+    with pytest.raises(UsageError, match=r"nothing reads setting\.user;"):
+        verify(replace(CURVE, checks=[misspelt]), profile="quick")
+    assert (
+        verify(replace(CURVE, checks=[replace(misspelt, varies="users")]), profile="quick").verdict
+        == "violated"
+    )
+
+
+@pytest.mark.parametrize(
+    "users",
+    [
+        lambda setting: setting.but(level=1.0).users,
+        lambda setting: {**setting}["users"],
+        cache(lambda setting: setting.users),
+    ],
+)
+def test_a_grid_may_be_read_through_a_copy_or_a_cache(users):
+    rate = replace(RATE, run=lambda setting, _, rng: users(setting) ** 0.5 * rng.uniform(0.9, 1.1), bound=0.5)
+    for _ in range(2):
+        assert verify(replace(CURVE, checks=[rate]), profile="quick").verdict == "consistent"
 
 
 def test_a_baseline_is_compared_at_any_seed_until_the_space_changes(tmp_path):
@@ -224,7 +272,15 @@ def test_an_argument_is_varied_or_listed_or_pointed_out():
         (lambda: replace(CURVE, checks=[replace(RATE, varies="")]), "varies="),
         (lambda: replace(CURVE, checks=[replace(RATE, grid=None)]), "needs a grid"),
         (lambda: verify(ENTRY, at={"clip": "cone"}), "no check has a space"),
-        (lambda: verify(ENTRY, at={"clip": "box"}, save_baseline="unused.json"), "leave out either"),
+        (lambda: verify(ENTRY, at={"clip": "box"}, save_baseline="unused.json"), "cannot go with a baseline"),
+        (
+            lambda: verify(replace(ENTRY, checks=[replace(TRACE, least_share=lambda _: math.nan)])),
+            "least_share",
+        ),
+        (
+            lambda: replace(CURVE, checks=[replace(RATE, run=lambda factor, rng: 1)]),
+            r"calls run\(setting, algorithm, rng\)",
+        ),
     ],
 )
 def test_a_loose_space_is_refused(make, message):
