@@ -1,4 +1,4 @@
-"""Files that a release wrote open whole in every later one. Add a folder for a new format; change none."""
+"""Files that a release wrote open whole in every later one. Add a folder for a new release; change none."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import dpcheck
+from dpcheck.checks.assertions.result import ASSERTABLE
+from dpcheck.loading import _CLASSES
 from dpcheck.verification import verify
 from tests.saved import subjects
 
@@ -24,10 +26,8 @@ def holds(new, old):
 
 
 def test_every_kind_is_kept():
-    assert {json.loads(path.read_text())["kind"] for path in FIRST.glob("*.json") if path in RESULTS} == {
-        *("asserted-audit", "asserted-bound", "asserted-rate", "asserted-trace", "audit", "baseline"),
-        *("bound", "distribution", "mean", "one-run", "rate", "trace", "verify"),
-    }
+    kinds = {*_CLASSES, *(f"asserted-{kind}" for kind in ASSERTABLE)}
+    assert {json.loads(path.read_text())["kind"] for path in RESULTS} == kinds
 
 
 @pytest.mark.parametrize("path", RESULTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
