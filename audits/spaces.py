@@ -23,6 +23,10 @@ EXACT = 0.999  # The `least_share` of a calibration with no slack: it leaves roo
 FAR = 50  # Beyond a bound by this many times its size, an unclipped value cannot be missed.
 NEAR = 1.2  # So little beyond a ball that no single entry of a dense vector is out of range.
 
+# Draws for a test of the variance of Laplace noise. With a fifth as many, one large square carries the mean
+# about once in 1,500 times, and the check is inconclusive; with these, about once in a million.
+LAPLACE_DRAWS = 100_000
+
 FLOATING_POINT = {"privacy in floating point": "the sampler is not hardened"}
 
 

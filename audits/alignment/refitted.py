@@ -110,14 +110,18 @@ def _deviation(setting: Setting, make: Make, rng: np.random.Generator) -> float:
 
 
 def _flip_errors(setting: Setting, make: Make, rng: np.random.Generator, size: int) -> np.ndarray:
-    """The standardised number of flips in a row of each label, their squares, and their product."""
+    """The standardised rank of the flips in a row of each label, their squares, and their product."""
+    from scipy.stats import binom  # It would slow the reading of the catalogue.
+
     chance, noise, flipped = expit(-setting.epsilon), Noise(rng), []
     counts = rng.integers(setting.records, 2 * setting.records, size=(size, 2))
     for each in counts:
         learner = make(_aligner(setting), reference=setting.reference, first_batch=4 * setting.records)
         learner.learn_batch([0, 1], [0, 1], [1, 0], np.diag(each), noise)
         flipped.append([learner.tallies[0, 0, 1, 1], learner.tallies[1, 1, 0, 0]])
-    errors = (flipped - counts * chance) / np.sqrt(counts * chance * (1 - chance))
+    # A few rare flips are too skewed for a test of their variance. Their rank, with ties split, is uniform.
+    law = binom(counts, chance)
+    errors = math.sqrt(12) * (law.cdf(flipped) - rng.random(counts.shape) * law.pmf(flipped) - 0.5)
     return np.column_stack([moments(errors), errors.prod(axis=1)])
 
 

@@ -15,7 +15,7 @@ from dpcheck.audits.bandits.settings import arguments, made, option
 from dpcheck.audits.bandits.theory import Trust
 from dpcheck.audits.faults import Make, squared_epsilon
 from dpcheck.audits.pairs import ArrayPairs, replacing
-from dpcheck.audits.spaces import EXACT, FAR, audited, moments
+from dpcheck.audits.spaces import EXACT, FAR, LAPLACE_DRAWS, audited, moments
 from dpcheck.verification import Audit, Mean, Mutant, OneOf, Scale, Setting, Size, Space, Trace
 
 RELATION = "replace one user's rewards"
@@ -151,6 +151,6 @@ def noise_check(make: Make, space: Space, trust: Trust) -> Mean:
         cover="each",
         sample=partial(_error_moments, trust),
         expected=(0.0, 1.0),
-        samples=40_000,
+        samples=LAPLACE_DRAWS,
         mutants=(noise_times("10% too much noise", make, 1.1),),
     )

@@ -146,7 +146,7 @@ def _checks(
             over=smallest,
             sample=_delivered,
             expected=(0.0,) * 4,
-            samples=200,
+            samples=500,
             mutants=(Mutant.of("pieces are neither random nor shuffled", real, _Unshuffled),),
         ),
         law_of_sums(real, formulas, space, jumps=False),

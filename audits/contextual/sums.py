@@ -53,6 +53,6 @@ def law_of_sums(real: Make, theory: Plain, over: Space, *, jumps: bool) -> Mean:
         cover="each",
         sample=partial(_jumped if jumps else _stepped, theory),
         expected=(0.0, 1.0, 0.0),
-        samples=500,
+        samples=2000,  # With 500, one large square may carry the mean, which is inconclusive.
         mutants=(noise_times("20% too little noise", real, 0.8), unclipped_features(real)),
     )

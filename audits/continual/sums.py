@@ -18,6 +18,7 @@ from dpcheck.audits.spaces import (
     EPSILON,
     EXACT,
     FLOATING_POINT,
+    LAPLACE_DRAWS,
     audited,
     moments,
     noise_variance,
@@ -130,7 +131,7 @@ def _entry(
                     [0.0] * setting.horizon
                     + [setting.width**2 * variance(setting, time + 1) for time in range(setting.horizon)]
                 ),
-                samples=20_000,
+                samples=LAPLACE_DRAWS,
                 mutants=(_rescaled("10% too much noise", make, 1.1),),
             ),
             Exact(

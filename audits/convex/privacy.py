@@ -13,7 +13,7 @@ from dpcheck.algorithms.mechanisms.releases import Releases
 from dpcheck.audits.convex.system import System
 from dpcheck.audits.faults import ignoring
 from dpcheck.audits.pairs import ArrayPairs, replacing
-from dpcheck.audits.spaces import EXACT, FAR, audited, moments
+from dpcheck.audits.spaces import EXACT, FAR, LAPLACE_DRAWS, audited, moments
 from dpcheck.verification import Audit, Mean, Mutant, Setting, Space, Trace
 
 USERS = 4
@@ -151,7 +151,7 @@ def privacy_checks(system: System, space: Space, **audited_at: float) -> list[Tr
             over=space.without("prior"),
             sample=_error_moments,
             expected=lambda setting: [0.0] * setting.dimension + [1.0] * setting.dimension,
-            samples=20_000,
+            samples=LAPLACE_DRAWS,
             mutants=(
                 system.mutant("ignores G", randomiser=ignoring("gradient_bound", local_laplace).algorithm),
             ),

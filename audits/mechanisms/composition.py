@@ -10,7 +10,16 @@ from dpcheck import Noise, compiled_methods
 from dpcheck.algorithms.mechanisms.composition import Composition, composition
 from dpcheck.algorithms.mechanisms.releases import Releases
 from dpcheck.audits.faults import Make, ignoring, rescaled, rescaled_by, squared_epsilon
-from dpcheck.audits.spaces import DELTA, EPSILON, EXACT, FLOATING_POINT, RADIUS, audited, noise_variance
+from dpcheck.audits.spaces import (
+    DELTA,
+    EPSILON,
+    EXACT,
+    FLOATING_POINT,
+    LAPLACE_DRAWS,
+    RADIUS,
+    audited,
+    noise_variance,
+)
 from dpcheck.verification import DP, Audit, Entry, Mean, Setting, Size, Space, Trace
 
 BASIC = Space(queries=Size(1, 40), epsilon=EPSILON, delta=0.0, sensitivity=RADIUS, gaussian=False)
@@ -71,7 +80,7 @@ def _noise_is(theorem: str, formula: str, space: Space) -> Mean:
         over=space,
         sample=_squared_noise,
         expected=_variance,
-        samples=10_000,
+        samples=LAPLACE_DRAWS,
         mutants=(rescaled("10% too much noise", composition, 1.1),),
     )
 
