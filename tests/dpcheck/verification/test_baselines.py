@@ -61,7 +61,9 @@ def statuses(result):
 @pytest.mark.parametrize("claims", ["as 1 / epsilon", pytest.param("regret", marks=pytest.mark.slow)])
 def test_dp_se_passes_20_times_and_is_caught_with_20_percent_more_regret(save, compare, claims):
     [whole] = dp_se.ENTRIES
-    real = replace(whole, checks=[check for check in whole.checks if claims in check.claim], guarantee=None)
+    # An exact formula would catch the waste by itself, and keeps no baseline.
+    measured = [check for check in whole.checks if isinstance(check, Rate | Bound) and claims in check.claim]
+    real = replace(whole, checks=measured, guarantee=None)
     save(real)
     assert {compare(real, seed=seed).verdict for seed in range(1, 21)} == {"consistent"}
     # Regret is in proportion to 1 / epsilon here, so a learner that wastes a sixth of it has a fifth more.
