@@ -18,7 +18,7 @@ from dpcheck.checks.tracing.plain.noisy_max import charge_noisy_max
 from dpcheck.checks.tracing.runner import Run, Runner
 from dpcheck.core.claims import Claim
 from dpcheck.core.types import Pair
-from dpcheck.evidence.gaps import Gaps, compare
+from dpcheck.evidence.gaps import EXPONENTIAL, GEOMETRIC, GUMBEL, Gaps, compare
 
 # Shifted draws are rounded anew, and a loop may magnify that. Marks have already repeated the very bits.
 _CONFIRMED, _SOLVED = 1e-6, 1e-10
@@ -109,6 +109,10 @@ class _Attempt:
         return self._runner.run(self._pair[other], replace(plan, **changes), self.first.tape)
 
     def _coupling(self, gaps: Gaps, **findings: Any) -> Coupling:
+        # Every way of aligning ends here, and no shift of such noise has a finite cost.
+        if (one_sided := gaps.has(EXPONENTIAL, GEOMETRIC, GUMBEL)).any() and not findings.get("mismatch"):
+            place = gaps.place(int(one_sided.argmax()))
+            raise LimitError(f"the noise at {place} is one-sided or skewed, and not a noisy max")
         on_tape = compare(self.first.tape, self.second.tape, names_of(self._side))
         gaps.rows["release"] += np.count_nonzero(self.first.tape.entries["index"] == 0)
         gaps = on_tape + gaps if len(gaps) or gaps.blurred else on_tape
@@ -150,9 +154,7 @@ class _Attempt:
             return self._solve()
         aligned = self._aligned()
         if gaps is None:
-            gaps = charge_noisy_max(
-                self._runner, self.first, aligned, self._gaps(self.second), self._aligner.winners
-            )
+            gaps = self._with_noisy_max(self._gaps(self.second), aligned)
         return self._coupling(gaps + keys, aligned=aligned, blind_spot=self._loose_draw(aligned))
 
     def _exact(self) -> Gaps | None:
@@ -178,6 +180,9 @@ class _Attempt:
         for more in (account.of_choices(self.first, run), account.of_opaque(self.first, run)):
             gaps = gaps + more if len(more) else gaps
         return gaps
+
+    def _with_noisy_max(self, gaps: Gaps, aligned: Cells) -> Gaps:
+        return charge_noisy_max(self._runner, self.first, aligned, gaps, self._aligner.winners)
 
     def _is_confirmed(self) -> bool:
         """Whether plain numbers, shifted as the marks were, give the same output."""
@@ -276,7 +281,8 @@ class _Attempt:
                 return self._solved(gaps, aligned=aligned, is_ambiguous=is_ambiguous)
             if not len(others) and (flipped := finite.solve_by_flips(runner, first, starts[0])):
                 self.second = flipped[0]
-                return self._coupling(self._gaps(marked) + flipped[1])
+                gaps = self._with_noisy_max(self._gaps(marked), self._aligned(marked))
+                return self._coupling(gaps + flipped[1])
         if not self._mismatch:
             raise LimitError("plain numbers, shifted as the marked draws were, do not repeat the output")
         reuse = "".join(
@@ -286,11 +292,7 @@ class _Attempt:
 
     def _solved(self, gaps: Gaps, **findings: Any) -> Coupling:
         gaps.rows["rounding"] += 1e-7 * gaps.rows["gap"] + 1e-9 * gaps.rows["scale"]  # Of finite differences.
-        gaps = gaps.only(gaps.rows["gap"] > gaps.rows["rounding"])
-        gaps = charge_noisy_max(
-            self._runner, self.first, self.first.cells, gaps, dict.fromkeys(self.first.cells.site.tolist(), 0)
-        )
-        return self._coupling(gaps, **findings)
+        return self._coupling(gaps.only(gaps.rows["gap"] > gaps.rows["rounding"]), **findings)
 
     def _loose_draw(self, aligned: Cells) -> str | None:
         """A draw that was never placed may hide data that only a comparison reads, and agree by luck."""

@@ -9,7 +9,7 @@ from dpcheck.checks.tracing.plain.account import LimitError, places
 from dpcheck.checks.tracing.plain.additions import ABSORBED, Cells
 from dpcheck.checks.tracing.runner import Run, Runner
 from dpcheck.core.tape_link import GAUSSIAN, LAPLACE
-from dpcheck.evidence.gaps import EXPONENTIAL, GEOMETRIC, GUMBEL, NOISY_MAX, Gaps, between_logits
+from dpcheck.evidence.gaps import EXPONENTIAL, GUMBEL, NOISY_MAX, Gaps, between_logits
 
 # Each trial is a common shift, and how far the losers lie behind, in scales. Code that reads anything but
 # the winner (its value, its lead, the runner-up, a threshold) answers differently in some of them.
@@ -40,10 +40,6 @@ def charge_noisy_max(runner: Runner, run: Run, aligned: Cells, gaps: Gaps, known
         for group in groups if known[site] else ():
             if (is_own := np.isin(gaps.rows["cell"], group)).any():
                 gaps = gaps.only(~is_own) + _charge(run, group, aligned, known[site])
-    if (one_sided := gaps.has(EXPONENTIAL, GEOMETRIC, GUMBEL)).any():
-        raise LimitError(
-            f"the noise at {gaps.place(int(one_sided.argmax()))} is one-sided or skewed, and not a noisy max"
-        )
     return gaps
 
 

@@ -48,6 +48,25 @@ def test_a_program_that_meets_its_claim_is_never_accused(examples):
     assert verdicts.count("consistent") > len(verdicts) / 2
 
 
+def sampled_count(data, rng, b):
+    return (rng.random(len(data)) < 0.5).sum() + rng.laplace(0, b)
+
+
+@pytest.mark.parametrize("beside", [*IDIOMS.values(), sampled_count], ids=lambda step: step.__name__)
+@pytest.mark.parametrize(("law", "parameter"), [("exponential", 10), ("gumbel", 0), ("geometric", 0.09)])
+def test_skewed_noise_passes_beside_no_other_release(law, parameter, beside):
+    def release(data, rng):
+        return beside(data, rng, 10), len(data) + getattr(rng, law)(parameter)
+
+    assert trace(release, [PAIR], epsilon=5, runs=1).verdict != "consistent"
+
+
+def test_a_noisy_max_is_charged_beside_a_randomised_response():
+    steps = [("gumbel_max", 0.1), ("randomised_response", 0.1)]
+    result = trace(partial(program, steps, AFTERWARDS[0]), [PAIR], epsilon=0.2, delta=1e-6, runs=1)
+    assert result.verdict == "consistent", str(result)
+
+
 def sparse_vector(data, rng, bar=1.0, bar_scale=20, scale=40, stop=1, value=None):
     bar, answers = bar + rng.laplace(0, bar_scale), []
     for query in data:
