@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -111,8 +111,8 @@ class _Attempt:
     def _coupling(self, gaps: Gaps, **findings: Any) -> Coupling:
         # Every way of aligning ends here, and no shift of such noise has a finite cost.
         if (one_sided := gaps.has(EXPONENTIAL, GEOMETRIC, GUMBEL)).any() and not findings.get("mismatch"):
-            place = gaps.place(int(one_sided.argmax()))
-            raise LimitError(f"the noise at {place} is one-sided or skewed, and not a noisy max")
+            line = gaps.place(int(one_sided.argmax()))
+            raise LimitError(f"the noise at {line} is one-sided or skewed, and not a noisy max")
         on_tape = compare(self.first.tape, self.second.tape, names_of(self._side))
         gaps.rows["release"] += np.count_nonzero(self.first.tape.entries["index"] == 0)
         gaps = on_tape + gaps if len(gaps) or gaps.blurred else on_tape
@@ -155,7 +155,7 @@ class _Attempt:
         aligned = self._aligned()
         if gaps is None:
             gaps = self._with_noisy_max(self._gaps(self.second), aligned)
-        return self._coupling(gaps + keys, aligned=aligned, blind_spot=self._loose_draw(aligned))
+        return self._coupling(gaps + keys, aligned=aligned, blind_spot=self._loose_draw(self.second, aligned))
 
     def _exact(self) -> Gaps | None:
         known, name = self._aligner.exact, (id(self._pair), self._side)
@@ -263,7 +263,9 @@ class _Attempt:
             and len(first.cells) == len(marked.cells)
             and starts[0].flat.agrees_with(first.flat, _SOLVED)
         ):
-            return self._coupling(self._gaps(marked), aligned=self._aligned())
+            aligned = self._aligned()
+            loose = self._loose_draw(marked, aligned)
+            return self._coupling(self._gaps(marked), aligned=aligned, blind_spot=loose)
         self.first, self.second = first, starts[0]
         others = account.of_choices(first, marked) + account.of_opaque(first, marked)
         for start, cells in zip(starts, (self._aligned(marked), first.cells), strict=True):
@@ -273,16 +275,17 @@ class _Attempt:
             if solved := solving.solve_cell_by_cell(runner, first, start, cells):
                 self.second, recorded, aligned, blind_spot = solved
                 gaps = account.of_cells(first, recorded, aligned) + others
-                return self._solved(gaps, aligned=aligned, blind_spot=blind_spot)
+                return self._solved(gaps, marked, aligned=aligned, blind_spot=blind_spot)
         if starts[1].flat.skeleton == first.flat.skeleton:
             if len(first.cells) and (joint := solving.solve_jointly(runner, first, starts[1])):
                 self.second, recorded, aligned, is_ambiguous = joint
                 gaps = account.of_cells(first, recorded, aligned) + others
-                return self._solved(gaps, aligned=aligned, is_ambiguous=is_ambiguous)
+                return self._solved(gaps, marked, aligned=aligned, is_ambiguous=is_ambiguous)
             if not len(others) and (flipped := finite.solve_by_flips(runner, first, starts[0])):
                 self.second = flipped[0]
-                gaps = self._with_noisy_max(self._gaps(marked), self._aligned(marked))
-                return self._coupling(gaps + flipped[1])
+                aligned = self._aligned(marked)
+                gaps = self._with_noisy_max(self._gaps(marked), aligned) + flipped[1]
+                return self._coupling(gaps, blind_spot=self._loose_draw(marked, aligned))
         if not self._mismatch:
             raise LimitError("plain numbers, shifted as the marked draws were, do not repeat the output")
         reuse = "".join(
@@ -290,18 +293,22 @@ class _Attempt:
         )
         return self._coupling(self._gaps(marked), mismatch=self._mismatch + reuse)
 
-    def _solved(self, gaps: Gaps, **findings: Any) -> Coupling:
+    def _solved(self, gaps: Gaps, marked: Run, blind_spot: str | None = None, **findings: Any) -> Coupling:
         gaps.rows["rounding"] += 1e-7 * gaps.rows["gap"] + 1e-9 * gaps.rows["scale"]  # Of finite differences.
-        return self._coupling(gaps.only(gaps.rows["gap"] > gaps.rows["rounding"]), **findings)
+        gaps = gaps.only(gaps.rows["gap"] > gaps.rows["rounding"])
+        solved = self.first.cells.site[gaps.rows["cell"][gaps.rows["cell"] >= 0]].tolist()
+        blind_spot = blind_spot or self._loose_draw(marked, self._aligned(marked), solved=solved)
+        return self._coupling(gaps, blind_spot=blind_spot, **findings)
 
-    def _loose_draw(self, aligned: Cells) -> str | None:
+    def _loose_draw(self, second: Run, aligned: Cells, *, solved: Sequence[int] = ()) -> str | None:
         """A draw that was never placed may hide data that only a comparison reads, and agree by luck."""
-        first, second, names = self.first, self.second, account.places(self.first)
+        first, names = self.first, account.places(self.first)
         if self._runner.takes_noise and len(first.tape.entries):
             return None  # Such a mechanism has declared which of its draws are its noise.
         is_free = ((first.cells.state == FREE) & (aligned.state == FREE)) | (aligned.state == LOST)
         loose = dict.fromkeys(
-            np.unique(first.cells.site[is_free]).tolist(), "is not seen to be added to anything"
+            np.setdiff1d(first.cells.site[is_free], np.array(solved, int)).tolist(),
+            "is not seen to be added to anything",
         )
         loose |= dict.fromkeys(_reused(first, second), _REUSED)
         for site in first.draws.unplaced - first.draws.tossed:

@@ -61,6 +61,26 @@ def test_skewed_noise_passes_beside_no_other_release(law, parameter, beside):
     assert trace(release, [PAIR], epsilon=5, runs=1).verdict != "consistent"
 
 
+def compared_unseen(data, rng):
+    """True with chance 0.025 on one input, and 0.0012 on the other."""
+    return float(rng.laplace()) > 3 * (len(data) - 2)
+
+
+def compared_twice(data, rng):
+    """The answers differ only on the larger input."""
+    noise = rng.laplace(0, 10)
+    return len(data) + noise > 3, noise > 0
+
+
+@pytest.mark.parametrize("beside", IDIOMS)
+@pytest.mark.parametrize("fault", [compared_unseen, compared_twice])
+def test_a_draw_that_is_not_followed_passes_beside_no_other_release(fault, beside):
+    def release(data, rng):
+        return IDIOMS[beside](data, rng, 10), fault(data, rng)
+
+    assert trace(release, [PAIR], epsilon=1, runs=1).verdict != "consistent"
+
+
 def test_a_noisy_max_is_charged_beside_a_randomised_response():
     steps = [("gumbel_max", 0.1), ("randomised_response", 0.1)]
     result = trace(partial(program, steps, AFTERWARDS[0]), [PAIR], epsilon=0.2, delta=1e-6, runs=1)
