@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -296,20 +296,23 @@ class _Attempt:
     def _solved(self, gaps: Gaps, marked: Run, blind_spot: str | None = None, **findings: Any) -> Coupling:
         gaps.rows["rounding"] += 1e-7 * gaps.rows["gap"] + 1e-9 * gaps.rows["scale"]  # Of finite differences.
         gaps = gaps.only(gaps.rows["gap"] > gaps.rows["rounding"])
-        solved = self.first.cells.site[gaps.rows["cell"][gaps.rows["cell"] >= 0]].tolist()
+        solved = self.first.cells.site[gaps.rows["cell"][gaps.rows["cell"] >= 0]]
         blind_spot = blind_spot or self._loose_draw(marked, self._aligned(marked), solved=solved)
         return self._coupling(gaps, blind_spot=blind_spot, **findings)
 
-    def _loose_draw(self, second: Run, aligned: Cells, *, solved: Sequence[int] = ()) -> str | None:
+    def _loose_draw(self, second: Run, aligned: Cells, *, solved: np.ndarray | None = None) -> str | None:
         """A draw that was never placed may hide data that only a comparison reads, and agree by luck."""
         first, names = self.first, account.places(self.first)
         if self._runner.takes_noise and len(first.tape.entries):
             return None  # Such a mechanism has declared which of its draws are its noise.
         is_free = ((first.cells.state == FREE) & (aligned.state == FREE)) | (aligned.state == LOST)
         loose = dict.fromkeys(
-            np.setdiff1d(first.cells.site[is_free], np.array(solved, int)).tolist(),
-            "is not seen to be added to anything",
+            np.unique(first.cells.site[is_free]).tolist(), "is not seen to be added to anything"
         )
+        if solved is not None:  # A solver charges only the sites that it had to shift.
+            moved = np.unique(first.cells.site[~is_free & (first.cells.value != aligned.value)])
+            loose |= dict.fromkeys(moved.tolist(), "is added to a value that moves, and is not charged")
+            loose = {site: fault for site, fault in loose.items() if site not in solved}
         loose |= dict.fromkeys(_reused(first, second), _REUSED)
         for site in first.draws.unplaced - first.draws.tossed:
             loose[site] = (

@@ -81,6 +81,12 @@ def test_a_draw_that_is_not_followed_passes_beside_no_other_release(fault, besid
     assert trace(release, [PAIR], epsilon=1, runs=1).verdict != "consistent"
 
 
+@pytest.mark.parametrize("beside", IDIOMS)
+def test_a_noisy_max_whose_winner_stays_is_not_free(beside):
+    steps = [(beside, 0.1), ("gumbel_max", 0.1)]
+    assert trace(partial(program, steps, AFTERWARDS[0]), [PAIR], epsilon=0.15, runs=1).verdict != "consistent"
+
+
 def test_a_noisy_max_is_charged_beside_a_randomised_response():
     steps = [("gumbel_max", 0.1), ("randomised_response", 0.1)]
     result = trace(partial(program, steps, AFTERWARDS[0]), [PAIR], epsilon=0.2, delta=1e-6, runs=1)
